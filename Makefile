@@ -3,14 +3,20 @@ BIN := .venv/bin
 # hnswlib is compiled on install. Without this it would suit only the CPU that compiled it.
 export HNSWLIB_NO_NATIVE := 1
 
-.PHONY: demo test lint bench
+.PHONY: demo test rigs lint bench
 
 demo: .venv/.base
 	$(BIN)/edge-osr demo
 
-test: lint
+# Many tests start the command, which would otherwise compile itself each time where Python writes no bytecode.
+# Others mostly wait, so three processes fill two cores.
+test:
+	$(MAKE) --jobs 2 lint rigs
+	$(BIN)/python -m compileall -q edge_osr
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
+
+rigs:
 	tools/install_rigs.sh
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.test
 	$(BIN)/ruff check
@@ -20,6 +26,7 @@ lint: .venv/.test
 
 bench: .venv/.base
 	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(BIN)/python -m compileall -q edge_osr
 	$(BIN)/python -m tools.benchmark $(DATA)
 	$(BIN)/python -m tools.speed $(DATA)
 
