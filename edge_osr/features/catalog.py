@@ -29,7 +29,7 @@ def picture_extractor(name: str, weights: Weights | None = None) -> tuple[bytes,
         return dinov2.dinov2_graph(weights), ExtractorSpec(name, blocks)
     if name == MOBILENET_CELLS:
         return mobilenet.mobilenet_cell_graph(weights), ExtractorSpec(
-            name, (), cell_channels=mobilenet.CELL_CHANNELS
+            name, (), cell_channels=mobilenet.CELL_CHANNELS, frugal=True
         )
     blocks = (
         Block(mobilenet.MIDDLE_SIZE, standardise=True, by_direction=True),

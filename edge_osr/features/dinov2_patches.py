@@ -64,4 +64,4 @@ def patch_extractor(weights: Weights, patches: int) -> tuple[bytes, ExtractorSpe
     padded = op(
         "Slice", op("Pad", op("Flatten", mixed), [0, 0, 0, patches * WIDTH]), [0], [patches * WIDTH], [1]
     )
-    return graph.finish(heading, graph.unit_length(token), padded), ExtractorSpec(NAME, (), large=True)
+    return graph.finish(heading, graph.unit_length(token), padded), ExtractorSpec(NAME, (), frugal=True)

@@ -30,8 +30,8 @@ class ExtractorSpec:
     """Frames a call. Networks are no faster in batches on a CPU, and need more memory."""
     cell_channels: int = 0
     """Above 0, the vector is a square grid of cells of this size, for a fixed camera."""
-    large: bool = False
-    """ONNX Runtime is not to plan its working memory ahead, since that doubles it."""
+    frugal: bool = False
+    """ONNX Runtime is to keep no working memory of its own between calls. That about halves it."""
     # For a user's own model:
     imagenet: bool = False
     channels_first: bool = False
@@ -41,7 +41,7 @@ class ExtractorSpec:
 
 
 def open_session(
-    model: bytes, threads: int = 1, providers: Sequence[str] = DEFAULT_PROVIDERS, large: bool = False
+    model: bytes, threads: int = 1, providers: Sequence[str] = DEFAULT_PROVIDERS, frugal: bool = False
 ) -> Any:
     """An ONNX Runtime session, shared with all who hold the same model."""
     import onnxruntime
@@ -57,7 +57,7 @@ def open_session(
         if (session := _sessions.get(key)) is None:
             options = onnxruntime.SessionOptions()
             options.intra_op_num_threads = threads
-            options.enable_mem_pattern = not large
+            options.enable_mem_pattern = options.enable_cpu_mem_arena = not frugal
             options.log_severity_level = 4  # errors arrive as exceptions
             options.add_session_config_entry("session.intra_op.allow_spinning", "0")
             session = onnxruntime.InferenceSession(model, options, list(providers), enable_fallback=0)
@@ -66,6 +66,21 @@ def open_session(
             session._model_bytes = None  # A second copy of the weights, kept only for changing providers.
             _sessions[key] = session
     return session
+
+
+class PiecedNetwork:
+    """Models that each feed the next. ONNX Runtime needs three times a model's size while it loads it."""
+
+    def __init__(self, pieces: Sequence[np.ndarray], threads: int, providers: Sequence[str]) -> None:
+        # The largest first, so that the others fit into the memory that their loading has freed.
+        order = sorted(range(len(pieces)), key=lambda index: -pieces[index].size)
+        opened = {index: open_session(pieces[index].tobytes(), threads, providers, True) for index in order}
+        self._steps = [(opened[index], opened[index].get_inputs()[0].name) for index in sorted(opened)]
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        for session, name in self._steps:
+            (values,) = session.run(None, {name: values})
+        return values
 
 
 class Extractor:
@@ -80,7 +95,7 @@ class Extractor:
     ) -> None:
         self.spec = spec
         self.threads, self.providers = threads, providers
-        self._session = open_session(model, threads, providers, spec.large)
+        self._session = open_session(model, threads, providers, spec.frugal)
         self._input = self._session.get_inputs()[0].name
         self._outputs = [self._session.get_outputs()[0].name]
 

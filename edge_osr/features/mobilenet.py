@@ -22,6 +22,7 @@ class Network:
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
         self.graph = Graph(np.uint8, [SIZE, SIZE, 3])
+        self.block_ends: list[str] = []
 
     def conv(self, x: str, name: str, norm: str, stride: int = 1) -> str:
         """A convolution with its batch norm folded in."""
@@ -63,9 +64,11 @@ class Network:
         for stage in range(1, len(STAGE_STRIDES)):
             activation = "HardSwish" if stage >= FIRST_HARD_SWISH_STAGE else "Relu"
             x = self.block(x, f"blocks.{stage}.0", STAGE_STRIDES[stage], activation)
+            self.block_ends.append(x)
             index = 1
             while f"blocks.{stage}.{index}.conv_pw.weight" in self.weights:
                 x = op("Add", x, self.block(x, f"blocks.{stage}.{index}", 1, activation))
+                self.block_ends.append(x)
                 index += 1
             yield x
         yield op("HardSwish", self.conv(x, "blocks.6.0.conv", "blocks.6.0.bn1"))

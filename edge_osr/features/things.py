@@ -1,12 +1,16 @@
 """The network that describes a thing cut from a fixed camera's picture: MobileNetV3, stored small."""
 
+from itertools import pairwise
+
 import numpy as np
-from onnx import TensorProto, helper, load_from_string, numpy_helper
+from onnx import ModelProto, TensorProto, helper, load_from_string, numpy_helper, shape_inference, utils
 
 from edge_osr.features.graph import Weights
 from edge_osr.features.mobilenet import Network
 
 _SMALL = 1024
+_HEAVY_BLOCKS = 4
+"""The last ones, which hold over four fifths of the weights. Each is a piece of its own."""
 EVERYDAY_NAMES = {
     "a bird": [*range(7, 25), *range(80, 101), *range(127, 147)],
     "a snake": [*range(52, 69)],
@@ -34,17 +38,19 @@ EVERYDAY_NAMES = {
 """For ImageNet's classes, by their numbers. It has none for people."""
 
 
-def thing_graph(weights: Weights) -> bytes:
-    """Gives the mean of the last stage."""
+def thing_pieces(weights: Weights) -> list[bytes]:
+    """Models that each feed the next. The last gives the mean of the last stage."""
     network = Network(weights)
     graph = network.graph
     *_, last = network.stages(graph.imagenet_pixels())
-    return _halved(graph.finish(graph.mean(last, 2, 3)))
+    whole = shape_inference.infer_shapes(load_from_string(graph.finish(graph.mean(last, 2, 3))))
+    cuts = [graph.input, *network.block_ends[-_HEAVY_BLOCKS - 1 : -1], whole.graph.output[0].name]
+    cutter = utils.Extractor(whole)
+    return [_halved(cutter.extract_model([start], [end])) for start, end in pairwise(cuts)]
 
 
-def _halved(serialised: bytes) -> bytes:
+def _halved(model: ModelProto) -> bytes:
     """With large weights as float16. ONNX Runtime widens them again as it loads."""
-    model = load_from_string(serialised)
     for constant in model.graph.initializer:
         values, name = numpy_helper.to_array(constant), constant.name
         if values.dtype == np.float32 and values.size > _SMALL:

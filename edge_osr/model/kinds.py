@@ -135,8 +135,8 @@ class Namer:
 class Sight:
     """All that a scene holds beyond its cells."""
 
-    network: np.ndarray
-    """The bytes of the ONNX model that describes a cut-out."""
+    network: list[np.ndarray]
+    """The bytes of the ONNX models that, one after the other, describe a cut-out."""
     side: int
     head: Layer
     namer: Namer

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from edge_osr.bundle.embedder import Embedder
-from edge_osr.features.extractor import Extractor, ExtractorSpec
+from edge_osr.features.extractor import PiecedNetwork
 from edge_osr.frames import Frame
 from edge_osr.model.blobs import area, find_blobs, widened
 from edge_osr.model.changes import Change
@@ -30,7 +30,7 @@ GLANCES_KEPT = 4
 _OTHER_SIZE = 1.6
 _TRACE_CONTRAST = 3.0
 """In levels: what a trace counts as."""
-_networks: WeakKeyDictionary[Embedder, Extractor] = WeakKeyDictionary()
+_networks: WeakKeyDictionary[Embedder, PiecedNetwork] = WeakKeyDictionary()
 
 
 class Spotted(NamedTuple):
@@ -151,8 +151,8 @@ class Spotter:
         if not due or not self._sight or not self._embedder.extractor:
             return
         if (network := _networks.get(self._embedder)) is None:  # A view that stays quiet never loads it.
-            first, model = self._embedder.extractor, self._sight.network.tobytes()
-            network = Extractor(model, ExtractorSpec("things", ()), first.threads, first.providers)
+            first = self._embedder.extractor
+            network = PiecedNetwork(self._sight.network, first.threads, first.providers)
             _networks[self._embedder] = network
         pixels = frame.original() if frame.original else frame.data
         for track in due:

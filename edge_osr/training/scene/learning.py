@@ -35,7 +35,7 @@ def blank_sight(is_crowded: bool, is_calm: np.ndarray, flagged_score: float) -> 
     for index, name in enumerate(names):
         groups[things.EVERYDAY_NAMES[name]] = index
     network, namer = (
-        np.frombuffer(things.thing_graph(weights), np.uint8),
+        [np.frombuffer(piece, np.uint8) for piece in things.thing_pieces(weights)],
         Namer(classifier, groups, names, _SURE_GUESS),
     )
     return Sight(network, mobilenet.SIZE, head, namer, is_crowded, is_calm, flagged_score)
