@@ -5,7 +5,7 @@ They are not applied where it is decoded, since a fixed camera's bundle needs th
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from copy import copy
 
 import numpy as np
 
@@ -42,7 +42,8 @@ def _conceal(picture: np.ndarray, cut_to: Box | None, roi: Box | None, masks: Se
 
 def concealed(frame: Frame, spec: FrameSpec, roi: Box | None, masks: Sequence[Box]) -> Frame:
     """Of a frame that was cut by `spec`. It costs nothing until someone asks for the picture."""
-    if frame.data.ndim != 3 or not (roi or masks):
+    if not (roi or masks) or spec.kind != "picture":
         return frame
-    original = frame.original or (lambda: frame.data)
-    return replace(frame, original=lambda: _conceal(original(), spec.roi, roi, masks))
+    original, shown = frame.original or (lambda: frame.data), copy(frame)
+    shown.original = lambda: _conceal(original(), spec.roi, roi, masks)
+    return shown

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 if TYPE_CHECKING:
     import numpy as np
@@ -72,3 +72,27 @@ class Frame:
     """The name of a picture that stands alone: that of its file, or what its trigger called it."""
     problem: str | None = None
     """Why a `separate` picture could not be had. The data is then a grey stand-in."""
+
+
+class DeferredFrame(Frame):
+    """Makes its data when that is first asked for. Most of a camera's frames are never looked at."""
+
+    __slots__ = ("_make",)
+    _make: Callable[[], np.ndarray]
+
+    @classmethod
+    def of(cls, make: Callable[[], np.ndarray], **others: Any) -> Frame:
+        frame = cls(cast("np.ndarray", None), **others)
+        frame._make = make
+        del frame.data
+        return frame
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        if name != "data":
+            raise AttributeError(name)
+        self.data = self._make()
+        return self.data
+
+    def __copy__(self) -> Frame:
+        others = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        return self.of(lambda: self.data, **others)

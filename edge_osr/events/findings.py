@@ -64,6 +64,8 @@ class Reading(NamedTuple):
     notes: Sequence[Note] = ()
     fault: Fault | None = None
     """Frames come, but they cannot be judged."""
+    teaches: bool = False
+    """Although the frame was not scored, a lesson from its event should hold it."""
 
     @property
     def strangest(self) -> Finding:

@@ -20,7 +20,7 @@ class ChangeGate:
         self._is_on = is_on
         self._reading: Reading | None = None
         self._small = np.zeros(0)
-        self._scored_at_s = self._tolerance = 0.0
+        self._scored_at_s = self._compared_at_s = self._tolerance = 0.0
 
     def reset(self) -> None:
         self._reading = None
@@ -28,20 +28,20 @@ class ChangeGate:
     def repeat(self, frame: Frame, step_s: float) -> Reading | None:
         """The last reading if it will do for this picture. Otherwise score it, and `keep` the result.
 
-        It does for `step_s`, whatever changes.
+        Pictures are compared only every `step_s`.
         """
         if not self._is_on or frame.still:
             return None
         waited_s = frame.offset_s - self._scored_at_s
         is_recent = self._reading and not frame.after_gap and waited_s < _LONGEST_SKIP_S
-        if is_recent and waited_s < step_s * _EARLY:
+        if is_recent and frame.offset_s - self._compared_at_s < step_s * _EARLY:
             return self._reading
-        small = block_means(frame.data)
+        small, self._compared_at_s = block_means(frame.data), frame.offset_s
         if is_recent and np.abs(small - self._small).max(initial=0) <= self._tolerance:
             return self._reading
         self._reading, self._small, self._scored_at_s = None, small, frame.offset_s
         self._tolerance = _SMALLEST_CHANGE * (float(small.mean()) + 8)
         return None
 
-    def keep(self, reading: Reading) -> None:
-        self._reading = Reading(reading.findings, scored=False, fault=reading.fault)
+    def keep(self, reading: Reading, teaches: bool = False) -> None:
+        self._reading = Reading(reading.findings, scored=False, fault=reading.fault, teaches=teaches)

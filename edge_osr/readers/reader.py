@@ -40,8 +40,6 @@ class Reader(ABC):
     job: ClassVar[str]
     stored_types: ClassVar[tuple[type, ...]]
     """The dataclasses that its bundles hold."""
-    teaches_skipped_frames: ClassVar[bool] = False
-    """Whether a lesson should also hold the frames of its event that were not scored."""
     batch = 1
     """How many frames `read` is fastest on."""
 

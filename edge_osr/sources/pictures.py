@@ -9,7 +9,7 @@ from av import VideoFrame
 from av.video.reformatter import Interpolation, VideoReformatter
 
 from edge_osr.errors import EdgeOsrError
-from edge_osr.frames import MASK_GREY, Box, Frame, FrameSpec
+from edge_osr.frames import MASK_GREY, Box, DeferredFrame, Frame, FrameSpec
 
 MAX_PIXELS = 64_000_000
 # Without these, swscale halves the colour resolution on its way through YUV, and rounds down.
@@ -59,16 +59,19 @@ def still_frame(rgb: np.ndarray, spec: FrameSpec) -> Frame:
 
 
 def video_frame(decoded: VideoFrame, spec: FrameSpec, offset_s: float) -> Frame:
+    return DeferredFrame.of(
+        partial(_fitted, decoded, spec), offset_s=offset_s, original=lambda: _region(_upright(decoded), spec)
+    )
+
+
+def _fitted(decoded: VideoFrame, spec: FrameSpec) -> np.ndarray:
     if spec.roi or spec.masks or not spec.width:
-        data = fit_picture(_upright(decoded), spec)
-    else:
-        turns = _quarter_turns(decoded)
-        order = -1 if turns % 2 else 1
-        width, height = (decoded.width, decoded.height)[::order]
-        data = _scale(decoded, *_fitted_size(width, height, spec)[::order])
-        if turns:
-            data = np.ascontiguousarray(np.rot90(data, turns))
-    return Frame(data, offset_s, original=lambda: _region(_upright(decoded), spec))
+        return fit_picture(_upright(decoded), spec)
+    turns = _quarter_turns(decoded)
+    order = -1 if turns % 2 else 1
+    width, height = (decoded.width, decoded.height)[::order]
+    data = _scale(decoded, *_fitted_size(width, height, spec)[::order])
+    return np.ascontiguousarray(np.rot90(data, turns)) if turns else data
 
 
 def _quarter_turns(decoded: VideoFrame) -> int:

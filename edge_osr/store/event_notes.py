@@ -32,11 +32,11 @@ def vectors_file(evidence: Evidence, features: str, roi: Box | None, base: Detec
     """An .npz with `offset_s`, `p_value` and `vector`, one row a frame. `base` is the bundle without lessons."""
     base = base if base and base.features == features else None  # It may have been replaced since the event.
     samples = list(evidence.samples)
-    if base and base.reader.teaches_skipped_frames:
+    if base:
         for skipped in evidence.skipped:
             vector = base.embedder.embed([skipped.vector])[0]
             if vector.shape != samples[0].vector.shape:
-                break  # The event holds cut-outs, not whole frames.
+                break  # The event went on to hold cut-outs.
             samples.append(skipped._replace(vector=vector.astype(samples[0].vector.dtype)))
     offsets_s, p_values, vectors = zip(*sorted(samples, key=lambda each: each.offset_s), strict=True)
     file, stacked = io.BytesIO(), np.stack(vectors)

@@ -111,7 +111,7 @@ class Gatherer:
 
     def see(self, seen: Observation) -> None:
         frame, recent = seen.frame, self._recent_samples
-        if frame.data.ndim == 2:
+        if not frame.original and frame.data.ndim == 2:
             self._recent_windows.append(frame)
             for each in self._open.values():
                 each.offer_window(frame)
@@ -123,7 +123,8 @@ class Gatherer:
                     recent.popleft()
                 if gathering:
                     gathering.offer_sample(sample)
-            elif gathering and len(seen.flagged) == 1:  # The whole frame would teach the other things too.
+            # The whole frame would teach any other things too.
+            elif gathering and seen.reading.teaches and len(seen.flagged) == 1:
                 gathering.skipped.offer(Sample(frame.offset_s, finding.p_value, frame.data), MAX_VECTORS)
 
     def start(self, thing: int, offset_s: float) -> Gathering:

@@ -33,8 +33,6 @@ from edge_osr.readers.settling import CAMERA_SETTLES_S
 class SceneReader(Reader):
     job = "scene"
     stored_types = (SceneScorer, CellMetric, SceneLimits, Graph, Sight, Kinds, Pace, Namer, Layer)
-    # Once the event is taught they will be scored, and a thing that tumbles or turns would alert again.
-    teaches_skipped_frames = True
 
     def __init__(
         self, bundle: Bundle, embedder: Embedder, rules: WatchRules, memory_path: Path | None
@@ -116,7 +114,9 @@ class SceneReader(Reader):
             notes=self._sightings.notes(known, frame.offset_s, frame.still),
             fault=self._upkeep.fault(frame, spotted),
         )
-        self._gate.keep(reading)
+        # Once a change of the whole view is taught, its skipped frames will be scored, and would alert again.
+        teaches = reading.strangest.vector.shape == spotted.vector.shape
+        self._gate.keep(reading, teaches)
         if not self.rules.adapts:
             self.spotter.forget_the_empty_view()
             return reading
