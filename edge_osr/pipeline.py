@@ -109,6 +109,7 @@ class Pipeline:
 
         Frames before `skip_s` are passed over, and `shift_s` is added to the offsets of the others.
         """
+        source.wanted_from_s = skip_s
         while True:
             frames: list[Frame] = []
             try:

@@ -21,6 +21,8 @@ class Source(ABC):
     """Frames let go because the reader was too slow for a live source."""
     skipped = 0
     """Damaged frames, bad rows and bad files."""
+    wanted_from_s = 0.0
+    """Frames before this offset are of no use, so a file need not play them at their pace."""
 
     def __init__(self, spec: FrameSpec) -> None:
         self.spec = spec

@@ -30,6 +30,14 @@ def test_a_file_plays_at_its_own_pace_with_the_same_frames(tmp_path):
     assert np.array_equal([frame.data for frame in paced], [frame.data for frame in fast])
 
 
+def test_what_is_not_wanted_of_a_file_is_not_waited_out(tmp_path):
+    (tmp_path / "a.csv").write_text("x\n" + "1\n" * 6000)
+    with open_source(SourceSettings(str(tmp_path / "a.csv")), TABLE) as source:
+        source.wanted_from_s = 500
+        *_, last = iter(lambda: source.read(0), None)
+    assert last.offset_s >= 500
+
+
 @pytest.mark.parametrize(("fps", "offsets_s"), [(None, [0, 1, 2]), (4, [0, 0.25, 0.5])])
 def test_a_folder_of_pictures_skips_a_bad_one(tmp_path, caplog, fps, offsets_s):
     for number in (1, 2, 10):

@@ -93,7 +93,7 @@ class FileSource(Source):
             frame = self._next = self._next or next(self._frames, None)
         if frame is None:
             raise EndOfSource
-        if not self._fast:
+        if not self._fast and frame.offset_s >= self.wanted_from_s:
             wait_s = (
                 math.inf if self._started_at is None else self._started_at + frame.offset_s - time.monotonic()
             )
