@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from edge_osr.backoff import Backoff
@@ -60,7 +61,9 @@ class Worker:
         """The thread does this itself if need be. Call it first to get mistakes as exceptions."""
         detector = self._keeper.detector or self._keeper.first_load()
         self.pipeline = Pipeline(detector, self._watch.rules, self._memory_path)
-        self.source = open_source(self._watch.source, self.pipeline.spec)
+        self.source = open_source(
+            replace(self._watch.source, masks=self._watch.rules.masks), self.pipeline.spec
+        )
 
     def stop(self) -> None:
         self._stop.set()

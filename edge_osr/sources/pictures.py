@@ -94,11 +94,11 @@ def _region(rgb: np.ndarray, spec: FrameSpec) -> np.ndarray:
     if spec.masks:
         rgb = rgb.copy()
         for mask in spec.masks:
-            rgb[_pixels(mask, rgb)] = MASK_GREY
-    return np.ascontiguousarray(rgb[_pixels(spec.roi, rgb)]) if spec.roi else rgb
+            rgb[touched_pixels(mask, rgb)] = MASK_GREY
+    return np.ascontiguousarray(rgb[touched_pixels(spec.roi, rgb)]) if spec.roi else rgb
 
 
-def _pixels(box: Box, rgb: np.ndarray) -> tuple[slice, slice]:
+def touched_pixels(box: Box, rgb: np.ndarray) -> tuple[slice, slice]:
     """Every pixel that the box touches, and at least one."""
 
     def span(start: float, end: float, length: int) -> slice:

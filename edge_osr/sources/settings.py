@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from edge_osr.errors import EdgeOsrError
+from edge_osr.frames import Box
 from edge_osr.redact import redact
 from edge_osr.urls import Url, parse_url, read_password
 
@@ -47,6 +48,8 @@ class SourceSettings:
     verify_tls: bool = True
     allow_constant: bool = False
     """Input that is black, silent or never changes is scored, not taken for a fault."""
+    masks: tuple[Box, ...] = ()
+    """Parts of a camera's picture that are no sign of life, such as its clock."""
     broker: BrokerSettings | None = None
     """The alerts' broker. An MQTT source on the same one shares its credentials."""
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import edge_osr
-from edge_osr.frames import Frame
+from edge_osr.frames import MASK_GREY, DeferredFrame, Frame
 from edge_osr.pipeline import Pipeline
 from edge_osr.readers.reader import WatchRules
 from edge_osr.sources.files.reading import read_frames
@@ -60,6 +60,15 @@ def outline(changes):
 
 def test_a_fixed_view_is_calibrated_on_altered_copies(camera):
     assert "altered copies" in edge_osr.load(camera).bundle.calibration["how"]
+
+
+def test_pictures_between_looks_are_not_even_scaled(camera):
+    scaled, pipeline = [], Pipeline(edge_osr.load(camera), WatchRules(masks=((0, 0, 0.2, 0.1),)))
+    for index in range(50):
+        frame = DeferredFrame.of(lambda at=index: scaled.append(at) or VIEW, offset_s=index / 25)
+        (step,) = pipeline.see([frame])
+    assert scaled == list(range(0, 50, 5))
+    assert step.seen.frame.data is VIEW and step.seen.frame.original()[0, 0, 0] == MASK_GREY
 
 
 def test_exposure_noise_and_shake_raise_nothing(camera):

@@ -43,3 +43,19 @@ def test_a_clock_is_no_sign_of_life_and_rest_is_none_of_death(tmp_path, coding, 
         found = [check(frame, frame.time) for frame in clip.decode(video=0)]
     assert set(found[:75]) == {None}
     assert set(found[-20:]) == {last}
+
+
+@pytest.mark.parametrize("alive", [True, False])
+@pytest.mark.parametrize(
+    ("top", "roi", "masks"),
+    [(60, None, [(0, 0.48, 0.25, 0.6)]), (2, (0, 0, 0.5, 1), [])],
+    ids=["mask", "roi"],
+)
+def test_a_clock_is_left_out_under_a_mask_and_within_a_region(tmp_path, top, roi, masks, alive):
+    check, filters = (
+        DeadPictureCheck(roi, masks),
+        [STILL, *[NOISE] * alive, CLOCK.replace("4:2:", f"4:{top}:")],
+    )
+    with av.open(ffmpeg("-f lavfi -i", ",".join(filters), "-t 14 -g 10 -crf 30", tmp_path / "a.mp4")) as clip:
+        found = [check(frame, frame.time) for frame in clip.decode(video=0)]
+    assert set(found[-20:]) == {None if alive else "frozen"}

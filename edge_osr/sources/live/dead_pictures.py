@@ -2,18 +2,20 @@
 
 import zlib
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 from av import VideoFrame
 from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 
 from edge_osr.frames import Box
+from edge_osr.sources.pictures import touched_pixels
 
 FROZEN_S = 8.0
 FROZEN_WITHOUT_KEYFRAME_S = 12.0
 _BLACK = 20  # of 255, for the brightest patch
 _WIDTH, _HEIGHT, _PATCH = 129, 72, 3
-_WITHOUT_CLOCK: Box = (0, 0.125, 1, 0.875)  # cameras print the time near the top or bottom
+_CLOCK_BAND = 0.125  # cameras print the time near the top or bottom
 _CODEC_WOBBLE = 24  # of 255: how much coding one picture again can change a pixel
 _MOST_REMEMBERED = 2000
 _COMPARED_KEYFRAMES = 8  # an encoder goes back and forth between a few qualities
@@ -24,13 +26,18 @@ _REST_S = 1.0
 
 
 class DeadPictureCheck:
-    def __init__(self, roi: Box | None) -> None:
-        left, top, right, bottom = roi or _WITHOUT_CLOCK
+    def __init__(self, roi: Box | None, masks: Sequence[Box] = ()) -> None:
+        left, top, right, bottom = roi or (0, 0, 1, 1)
+        if min(bottom, 1 - _CLOCK_BAND) - max(top, _CLOCK_BAND) >= (bottom - top) / 2:
+            top, bottom = max(top, _CLOCK_BAND), min(bottom, 1 - _CLOCK_BAND)
         rows, columns = _HEIGHT // _PATCH, _WIDTH // _PATCH
         self._watched = (
             slice(_PATCH * min(int(top * rows), rows - 1), _PATCH * int(np.ceil(bottom * rows))),
             slice(_PATCH * min(int(left * columns), columns - 1), _PATCH * int(np.ceil(right * columns))),
         )
+        self._unmasked = np.ones((_HEIGHT, _WIDTH), np.uint8)
+        for mask in masks:
+            self._unmasked[touched_pixels(mask, self._unmasked)] = 0
         self._reformatter = VideoReformatter()
         self._reference: np.ndarray | None = None
         self._keyframes: deque[np.ndarray] = deque(maxlen=_COMPARED_KEYFRAMES)
@@ -51,19 +58,20 @@ class DeadPictureCheck:
             dst_color_range=ColorRange.JPEG,
             threads=1,
         ).to_ndarray()
-        if _is_black(sample[self._watched]):
+        watched = (sample * self._unmasked)[self._watched]
+        if _is_black(watched):
             return "dark"
-        return "frozen" if self._is_frozen(sample, decoded.key_frame, now_s) else None
+        return "frozen" if self._is_frozen(sample, watched, decoded.key_frame, now_s) else None
 
-    def _is_frozen(self, sample: np.ndarray, is_keyframe: bool, now_s: float) -> bool:
+    def _is_frozen(self, sample: np.ndarray, watched: np.ndarray, is_keyframe: bool, now_s: float) -> bool:
         """An encoder repeats a still scene exactly between keyframes, but noise makes each keyframe new.
 
         Given one picture over and over, it repeats its keyframes too, apart from steps in their quality.
         """
         if (digest := zlib.crc32(sample.tobytes())) != self._digest:
             self._digest, self._same_since_s = digest, now_s
-            self._note_movement(sample[self._watched], now_s)
-        self._recent.append((now_s, self._novelty(sample[self._watched]) if is_keyframe else None))
+            self._note_movement(watched, now_s)
+        self._recent.append((now_s, self._novelty(watched) if is_keyframe else None))
         while len(self._recent) > 2 and self._recent[0][0] < now_s - FROZEN_S:
             self._recent.popleft()
         if self._moved_after_rest and not self._has_noise:

@@ -38,7 +38,7 @@ _DEAD_DETAILS = {
 class LiveMedia(LiveSource):
     def __init__(self, settings: SourceSettings, spec: FrameSpec) -> None:
         super().__init__(settings, spec)
-        self._dead_picture = DeadPictureCheck(spec.roi)
+        self._dead_picture = DeadPictureCheck(spec.roi, (*spec.masks, *settings.masks))
         self._thinner = Thinner(1 / settings.fps if settings.fps else 0.0)
         self._sound: SoundWindower | None = None
         self._sizes: list[tuple[int, int]] = []
