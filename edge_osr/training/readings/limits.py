@@ -1,6 +1,6 @@
 """Fits how far each sign usually goes, and the margin past that which makes a score of 1.
 
-The shares below were chosen on the sets that docs/sensors.md names.
+The shares below were chosen on the sets that docs/detection.md names.
 """
 
 import math
