@@ -14,6 +14,9 @@ _MOST_NAMES = 12
 _AT_CHANCE, _MUDDLED = 0.25, 0.6
 """Of the way from guessing to naming every class rightly."""
 _FEW_OCCASIONS, _FEW_FRAMES = 8, 12
+_MANY_A_DAY, _ODD_ALERTS = 10, 2
+"""More false alerts a day are a nuisance. So few in all may be odd moments, and show no pace."""
+_HOURS_FOR_A_RATE = 6
 _PLAIN_NAMES = {
     "short_sound_db": "a short sound",
     "tone_db": "a steady tone",
@@ -83,6 +86,15 @@ def _noticing(facts: Facts) -> str:
     )
 
 
+def _excessive_pace(facts: Facts) -> float | None:
+    """False alerts a day on the owner's own recordings, if they are many, and far more than was asked for."""
+    events, asked = facts["calibration"]["events"], facts["recipe"]["false_alerts_per_day"] or 0
+    if not events["held_out_hours"] or events["held_out_alerts"] <= _ODD_ALERTS:
+        return None
+    pace: float = 24 * events["held_out_alerts"] / events["held_out_hours"]
+    return pace if pace > max(_MANY_A_DAY, 2 * asked) else None
+
+
 def _false_alerts(facts: Facts) -> str:
     events = facts["calibration"]["events"]
     hours, budget = events["held_out_hours"], events["false_alerts_per_day"]
@@ -98,10 +110,12 @@ def _false_alerts(facts: Facts) -> str:
             return f"It is set so that {rate}, but {count} different ones can promise only about 1 in {count + 1}."
         return f"About {rate}."
     time = spoken_time(3600 * hours)
-    if budget:
+    count = events["held_out_alerts"]
+    if pace := _excessive_pace(facts):
+        return f"It raised {count} false alerts in {time} of your recordings, which is about {_number(pace)} a day."
+    if budget and (budget <= _MANY_A_DAY or facts["recipe"]["false_alerts_per_day"]):
         rate = f"{_number(budget)} false alert{'s' * (budget != 1)} a day"
         return f"Expect about {rate}{f'. That is a guess from only {time}' * events['extrapolated']}."
-    count = events["held_out_alerts"]
     return (
         f"It raised {count or 'no'} false alert{'s' * (count > 1)} in {time} of your recordings, which is too short "
         "to say how many a day will bring."
@@ -142,10 +156,10 @@ def _on_reach(facts: Facts) -> Iterator[Remark]:
         )
     is_table = bool(facts["frames"]["channels"])
     missed = listed([name if is_table else _PLAIN_NAMES[name] for name in reach["coarse"]])
-    remedy = "Take out of the recordings whatever should alert"
+    remedy = "Remove anything that should alert from the recordings"
     remedy += ", and leave out busy parts with --roi or --masks." if facts["frames"]["width"] else "."
     if reach["deaf"] and len(reach["deaf"]) == len(reach["notices"]):
-        yield "unusable", f"It missed even gross changes, so it would stay silent. {remedy}"
+        yield "unusable", f"It missed even very large changes, so it would stay silent. {remedy}"
     elif missed:
         yield "weak", f"It misses {'a change in ' * is_table}{missed} unless that is very large. {remedy}"
 
@@ -153,11 +167,17 @@ def _on_reach(facts: Facts) -> Iterator[Remark]:
 def _on_recordings(facts: Facts) -> Iterator[Remark]:
     calibration = facts["calibration"]
     events, occasions = calibration["events"], calibration["held_out_groups"]
+    if _excessive_pace(facts):
+        yield (
+            "weak",
+            "Expect many false alerts. Record more, or ask for fewer with --false-alerts-per-day, "
+            "though it then notices less.",
+        )
     if visits := calibration.get("visits_left_out"):
         yield (
             "good",
             f"Something passed through the view {visits} time{'s' * (visits > 1)}. That very thing is now known, and "
-            "others like it will alert. If they should not, record more of them or mask their way.",
+            "others like it will alert. If they should not, record more of them or cover their path with --masks.",
         )
     if few := [name for name, count in calibration["frames"].items() if count < _FEW_FRAMES]:
         yield "weak", f"It has seen very little of {listed(few)}. Record more of that."
@@ -177,7 +197,7 @@ def _on_recordings(facts: Facts) -> Iterator[Remark]:
     scarce = f", most of all of {min(counts, key=counts.get)}" * (
         max(counts.values()) > 1.5 * min(counts.values())
     )
-    if events["held_out_hours"] and not events["false_alerts_per_day"]:
+    if 0 < events["held_out_hours"] < _HOURS_FOR_A_RATE:
         wanted = (
             f"6 hours or more, on several days{scarce}, so that it can keep to a number of false alerts a day"
         )

@@ -1,6 +1,7 @@
 """What `build` says that a bundle will notice, and its verdict."""
 
 import json
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 import edge_osr
+from edge_osr.bundle.contents import summary
+from edge_osr.bundle.verdict import judge
 from edge_osr.cli.main import main
 from edge_osr.features.graph import Graph
 from tests.rigs.monitoring import edge_osr_command
@@ -118,6 +121,31 @@ def test_a_sound_of_the_stated_level_is_what_alerts_and_the_report_plays_the_str
     assert page.index("Verdict:") < page.index("<audio controls") < page.index("Statistics")
 
 
+@pytest.mark.parametrize(
+    ("alerts", "guess", "asked", "grade", "said"),
+    [
+        (6, 100, None, "weak", "6 false alerts in 2 hours of your recordings, which is about 72 a day."),
+        (6, 100, 100, "good", "Expect about 100 false alerts a day."),
+        (1, 100, None, "good", "too short to say"),
+        (0, 4, None, "good", "Expect about 4 false alerts a day. That is a guess"),
+    ],
+)
+def test_many_false_alerts_are_good_only_if_they_were_asked_for(alerts, guess, asked, grade, said):
+    facts = deepcopy(summary(edge_osr.load(yard_bundle()).bundle))
+    facts["recipe"]["false_alerts_per_day"] = asked
+    facts["calibration"]["altered_copies"] = 0
+    facts["calibration"]["held_out_frames"] = 1000
+    facts["calibration"]["events"] |= {
+        "held_out_hours": 2,
+        "held_out_alerts": alerts,
+        "false_alerts_per_day": guess,
+        "extrapolated": True,
+    }
+    verdict = judge(facts)
+    assert verdict.verdict == grade and said in verdict.false_alerts
+    assert "6 hours or more" in verdict.advice[-1]
+
+
 def test_a_quiet_view_notices_a_small_object():
     verdict = edge_osr.load(yard_bundle()).verdict
     assert verdict.verdict == "good" and 0 < verdict.notices["object_share"] < 0.01
@@ -145,4 +173,4 @@ def test_a_bundle_that_misses_gross_changes_is_unusable(tmp_path):
     save_table(tmp_path / "data" / "normal" / "a.csv", vibration(0, 200))
     verdict = edge_osr.build(tmp_path / "data", tmp_path / "a.osr", extractor=tmp_path / "steps.onnx").verdict
     assert (verdict.verdict, verdict.notices) == ("unusable", {"x": None, "y": None})
-    assert "gross" in verdict.advice[0]
+    assert "would stay silent" in verdict.advice[0]
