@@ -120,7 +120,7 @@ _ADDRESS = ValueType(
 )
 
 WEB_OPTIONS = (
-    Option("web", _ADDRESS, "serve the operator's page and /metrics; on loopback unless HOST is given"),
+    Option("web", _ADDRESS, "serve the web page and /metrics; to this machine only, unless HOST is given"),
     Option("web_token_file", PATH, "holds the token that any other HOST needs; default: $EDGE_OSR_WEB_TOKEN"),
     Option("web_names", _NAMES, "further host names under which the page may be opened"),
 )
@@ -135,31 +135,31 @@ BROKER_OPTIONS = (
 )
 DEVICE_OPTIONS = (
     Option("device", _NAME, "this device's name; default: the host's, with a random suffix"),
-    Option("state_dir", PATH, "holds the outbox and history; default: under ~/.local/state/edge-osr"),
+    Option("state_dir", PATH, "holds alerts, history and lessons; default: under ~/.local/state/edge-osr"),
     Option("home_assistant", SWITCH, "announce the device to Home Assistant; default: off"),
     Option("snapshots", SWITCH, "publish a JPEG of each camera event; default: off"),
     Option("commands", SWITCH, "take lessons and sensitivity from the MQTT cmd topic; default: off"),
     Option("providers", _NAMES, "ONNX execution providers; default: CPUExecutionProvider"),
-    Option("threads", _COUNT, "threads for each extractor; default: 1"),
+    Option("threads", _COUNT, "CPU threads for each source's model; default: 1"),
     Option("health_interval_s", _TIME, "seconds between health reports; default: 30"),
     Option("max_outbox_mb", _POSITIVE, "cap on alerts that wait for the broker; default: 20"),
     Option("max_history_mb", _POSITIVE, "cap on the list of past events; default: 60"),
-    Option("max_evidence_mb", _ZERO_OR_MORE, "cap on pictures, clips and vectors, 0 for none; default: 200"),
+    Option("max_evidence_mb", _ZERO_OR_MORE, "cap on events' pictures and clips, 0 for none; default: 200"),
 )
 SOURCE_OPTIONS = (
     Option("source", _text_type("SRC"), "a file, folder, URL or device"),
-    Option("bundle", PATH, "the .osr file that scores it"),
+    Option("bundle", PATH, "the .osr file that build wrote for it"),
     Option("learn", _DURATION, "with no bundle yet, take this much of the source as normal, such as 5m"),
     Option("name", _NAME, "its name in topics; default: after its file or host"),
-    Option("fast", SWITCH, "score a file as fast as possible, not at its own pace"),
-    Option("gate", SWITCH, "skip pictures that match the last one scored; default: on"),
-    Option("alpha", _SHARE, "the share of known frames to flag; default: the bundle's"),
-    Option("false_alerts_per_day", _POSITIVE, "how readily events start; default: the bundle's"),
+    Option("fast", SWITCH, "play a file as fast as possible, not at its own pace"),
+    Option("gate", SWITCH, "skip pictures in which nothing has changed; default: on"),
+    Option("alpha", _SHARE, "the share of normal frames that may be flagged; default: the bundle's"),
+    Option("false_alerts_per_day", _POSITIVE, "allow more to notice more; default: the bundle's"),
     Option("clear_after_s", _TIME_OR_ZERO, "seconds of normal that end an event; default: 2"),
     Option(
-        "settle_after_s", _TIME_OR_ZERO, "seconds until a steady unknown is normal; cameras: 600, 0: never"
+        "settle_after_s", _TIME_OR_ZERO, "seconds until a lasting change is accepted; cameras: 600, 0: never"
     ),
-    Option("roi", _BOX, "the part of the picture to watch; default: the bundle's"),
+    Option("roi", _BOX, "the part of the picture to watch, from 0 to 1; default: the bundle's"),
     Option("masks", BOXES, "a part of the picture to ignore; may be repeated"),
     Option("fps", _POSITIVE, "the most pictures to take a second"),
     Option("trigger", _text_type("URL"), "judge one picture for each message on mqtt://HOST/TOPIC"),
@@ -170,7 +170,7 @@ SOURCE_OPTIONS = (
     Option("columns", _NAMES, "the channels to take, by the source's names and in the bundle's order"),
     Option("baud", _COUNT, "the speed of a serial port; default: 115200"),
     Option("transport", _text_type("tcp|udp"), "for RTSP; default: tcp"),
-    Option("allow_constant", SWITCH, "score black, silent or unchanging input instead of calling it a fault"),
+    Option("allow_constant", SWITCH, "judge black, silent or unchanging input instead of calling it a fault"),
     Option("username", _text_type("NAME"), "for a source's URL"),
     Option("password_env", _text_type("VARIABLE"), "the environment variable that holds its password"),
     Option("password_file", PATH, "the file that holds its password"),

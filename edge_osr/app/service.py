@@ -28,6 +28,7 @@ from edge_osr.store.films import Films
 from edge_osr.store.history import History
 from edge_osr.store.state_folder import StateFolder, default_path
 from edge_osr.teaching.inbox import Inbox
+from edge_osr.text import printable
 
 if TYPE_CHECKING:
     from edge_osr.mqtt.publisher import Publisher
@@ -250,6 +251,5 @@ def _log_note(noted: Noted) -> None:
 
 def _log_alert(alert: Alert) -> None:
     what = "starts" if alert.event_type == "start" else f"ends ({alert.reason})"
-    log.info(
-        "%s: event %s %s at %.1f s, p = %.2g.", alert.source, alert.id, what, alert.offset_s, alert.p_value
-    )
+    why = printable(alert.text) or f"It is most like {printable(alert.nearest_label)}."
+    log.info("%s: event %s %s at %.1f s. %s", alert.source, alert.id, what, alert.offset_s, why)

@@ -21,7 +21,7 @@ def add_learning_flags(parser: argparse.ArgumentParser) -> None:
         help=f"for the kernel methods: {', '.join(KERNELS)}; default: {KERNELS[0]}",
     )
     parser.add_argument(
-        "--fine-tune", action="store_true", help="train the extractor on the known classes; needs PyTorch"
+        "--fine-tune", action="store_true", help="train the model itself on your classes; needs PyTorch"
     )
     parser.add_argument("--epochs", type=int, metavar="N", help="passes of --fine-tune; default: 15")
 
@@ -38,13 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--false-alerts-per-day",
         type=float,
         metavar="N",
-        help="default: 1, given 6 hours of recordings or more",
+        help="allow more to notice more; default: 1, given 6 hours of recordings or more",
     )
     parser.add_argument(
         "--method", default="auto", metavar="NAME", help=f"{', '.join(METHODS)}; default: auto"
     )
     parser.add_argument(
-        "--parts", action="store_true", help="each picture is a separate item, however alike they all look"
+        "--parts", action="store_true", help="each picture is a separate part, not a frame of one view"
     )
     add_learning_flags(parser)
     parser.add_argument(
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
     output = shlex.quote(str(args.output))
     print_lines([
         *describe_bundle(summary(bundle), verbose=args.verbose),
-        f"Wrote {args.output} ({args.output.stat().st_size / 1e6:.1f} MB){f' and {report}' if report else ''}.",
+        f"Wrote {args.output} ({args.output.stat().st_size / 1e6:.2f} MB){f' and {report}' if report else ''}.",
         f"Next: edge-osr score {output} FILE, or edge-osr run {output} --source SRC --mqtt mqtt://HOST",
     ])  # fmt: skip
     return 0

@@ -9,7 +9,7 @@ FRAME_FLAGS = ("extractor", "window", "hop", "rate", "columns", "roi", "masks")
 
 
 def add_rate_flag(parser: Any) -> None:
-    parser.add_argument("--rate", type=float, metavar="HZ", help="the sample rate of a table without times")
+    parser.add_argument("--rate", type=float, metavar="HZ", help="rows a second, for a table without times")
 
 
 def add_alpha_flag(parser: Any) -> None:
@@ -18,7 +18,7 @@ def add_alpha_flag(parser: Any) -> None:
         type=float,
         default=0.01,
         metavar="SHARE",
-        help="the share of known frames to flag; default: 0.01",
+        help="the share of normal frames that may be flagged; default: 0.01",
     )
 
 
@@ -27,11 +27,14 @@ def add_frame_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--extractor",
         metavar="X",
-        help="mobilenetv3-large, mobilenetv3-cells, dinov2-small, whisper-tiny, sound-bands, spectral or a FILE.onnx; "
-        "default: chosen from the data",
+        help="the model that describes a frame: mobilenetv3-large, mobilenetv3-cells, dinov2-small, "
+        "whisper-tiny, sound-bands, spectral or a FILE.onnx; default: chosen from the data",
     )
     group.add_argument(
-        "--window", type=seconds, metavar="TIME", help="default: 1 s of sound, 128 samples of a fast signal"
+        "--window",
+        type=seconds,
+        metavar="TIME",
+        help="how much is judged at once; default: 1 s of sound, 128 rows of a fast signal",
     )
     group.add_argument(
         "--hop", type=seconds, metavar="TIME", help="from one window to the next; default: half a window"
@@ -41,7 +44,7 @@ def add_frame_flags(parser: argparse.ArgumentParser) -> None:
         "--columns", default=(), metavar="A,B", help="a table's channels; default: all numbers"
     )
     group.add_argument(
-        "--roi", type=_box, metavar="L,T,R,B", help="the part of a picture to use, in shares of it"
+        "--roi", type=_box, metavar="L,T,R,B", help="the part of a picture to use, from 0 to 1"
     )
     group.add_argument(
         "--masks",

@@ -14,13 +14,13 @@ from edge_osr.redact import RedactingFormatter, redact
 # Only the chosen one is imported, and it imports heavy libraries inside `run`.
 COMMANDS = {
     "demo": "see it work: learn a scene, watch it and print the alerts",
-    "record": "capture labelled training data from a camera, microphone or sensor",
-    "build": "learn from folders of recordings and write a bundle",
+    "record": "record a camera, microphone or sensor, for build to learn from",
+    "build": "learn from folders of recordings, and save that in one file, a bundle",
     "inspect": "say how good a bundle is, and what it will notice",
-    "score": "label the frames of files, or list their events",
-    "evaluate": "measure a bundle on labelled folders",
+    "score": "try a bundle on files: judge each frame, or list the events",
+    "evaluate": "measure a bundle on recordings whose right answers you know",
     "compare": "rank all methods on your own data",
-    "teach": "add examples to a bundle and calibrate it again",
+    "teach": "answer a monitor's events, or add examples to a bundle",
     "run": "monitor sources and publish alerts over MQTT",
     "watch": "show the devices and alerts on a broker",
     "doctor": "try the sources, bundles and broker of a configuration",
@@ -38,7 +38,7 @@ class _Parser(argparse.ArgumentParser):
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(
         prog="edge-osr",
-        description="Names what a camera, microphone or sensor knows, and alerts on what it does not.",
+        description="Learns what is normal for a camera, microphone or sensor, and alerts on anything else.",
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():

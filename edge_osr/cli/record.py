@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("source", metavar="SOURCE", help="a file, folder, URL or device, such as /dev/video0 or mic:USB")
     add("--label", required=True, metavar="NAME", help="the class that this shows, such as normal")
     add("-o", "--output", required=True, type=Path, metavar="DATA", help="the folder of training data")
-    add("--group", metavar="NAME", help="what is held out together (default: the date and time)")
+    add("--group", metavar="NAME", help="the occasion, such as monday (default: the date and time)")
     add(
         "--duration",
         "--seconds",

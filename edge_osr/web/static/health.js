@@ -20,7 +20,7 @@ export function showHealth(health) {
   const facts = [
     ...sources.map(([name, source]) => [name, sourceWords(source)]),
     ["Alerts", alertWords(health)],
-    ["Disk", `${health.disk.free_mb.toLocaleString("en")} MB free. Evidence takes ${health.history.evidence_mb} MB.`],
+    ["Disk", `${health.disk.free_mb.toLocaleString("en")} MB free. Events' pictures and clips take ${health.history.evidence_mb} MB.`],
     ["Running for", duration(health.uptime_s)],
   ];
   replaceIfChanged(byId("facts"), facts.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]));
@@ -42,6 +42,6 @@ function alertWords({ broker, outbox }) {
   return [
     broker.connected ? "The broker is connected." : "The broker is away.",
     `${broker.delivered} delivered, ${outbox.depth} waiting.`,
-    outbox.dropped && `${outbox.dropped} lost to a full outbox.`,
+    outbox.dropped && `${outbox.dropped} lost because too many were waiting.`,
   ].filter(Boolean).join(" ");
 }
