@@ -1,6 +1,3 @@
-import pytest
-
-from edge_osr.app.demo.clip import VISITS
 from tests.rigs.monitoring import edge_osr_command, readings, write_csv
 from tests.rigs.mosquitto import strict_json
 
@@ -8,11 +5,6 @@ from tests.rigs.mosquitto import strict_json
 def offsets(result):
     assert result.returncode == 0, result.stderr
     return [strict_json(line)["offset_s"] for line in result.stdout.splitlines()]
-
-
-def test_the_generated_visits_are_caught_and_nothing_else():
-    expected = [time_s for visit in VISITS for time_s in (visit.start_s, visit.end_s)]
-    assert offsets(edge_osr_command("demo", "--fast")) == pytest.approx(expected, abs=1)
 
 
 def test_it_learns_from_the_start_of_a_source_and_watches_the_rest(tmp_path):

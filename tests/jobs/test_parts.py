@@ -1,7 +1,9 @@
 """Drawn boxes with a label, through the real network: ten good ones, and then what a line would bring."""
 
 import json
+import os
 import shutil
+import time
 from functools import partial
 
 import numpy as np
@@ -18,6 +20,9 @@ from edge_osr.readers.reader import WatchRules
 from edge_osr.sources.pictures import still_frame
 from edge_osr.training.jobs import parts, scene
 from edge_osr.training.jobs.fit import Request
+from tests.rigs.devices import MjpegCamera, jpeg_of
+from tests.rigs.manual import opening_commands, run
+from tests.rigs.monitoring import Running
 from tests.rigs.mosquitto import Subscriber, wait_until
 from tests.rigs.teaching import device
 from tests.synthetic import command, grainy, save_pictures, scenery
@@ -68,8 +73,8 @@ def bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("parts")
     save_pictures(folder / "data" / "good", map(box, range(10)))
     save_pictures(folder / "data" / "crack", [box(50, crack=CRACK)])
-    command("build", folder / "data", "-o", folder / "site.osr", "--parts")
-    return folder / "site.osr"
+    run(opening_commands("docs/parts.md", {})[0], cwd=folder)
+    return folder / "belt.osr"
 
 
 @pytest.fixture(scope="module")
@@ -111,20 +116,32 @@ def test_each_part_gets_a_message_and_each_bad_one_its_own_alert(bundle, tmp_pat
     assert "could not be judged" in alerts["5.png"]["text"]
 
 
-def test_score_writes_the_marked_pictures(bundle, tmp_path):
-    save_pictures(tmp_path / "in" / "a", [box(25)])
-    save_pictures(tmp_path / "in" / "b", [box(26, stain=STAIN)])
-    scored = command("score", bundle, tmp_path / "in", "--json", "--marked", tmp_path / "out")
-    good, bad = map(json.loads, scored.stdout.splitlines())
-    assert "region" not in good and bad["text"] == "There is a defect at the bottom left."
-    (written,) = (tmp_path / "out").rglob("*.jpg")
-    assert written == tmp_path / "out" / "b" / "0.png.marked.jpg"
-    reddened = np.asarray(Image.open(written), float)[..., 0] - box(26, stain=STAIN)[..., 0]
-    assert reddened[125:135, 65:75].mean() > 30 > 5 > abs(reddened[30:80, 150:220].mean())
+def test_the_manuals_commands_mark_a_defect_and_answer_a_trigger(bundle, tmp_path, mosquitto):
+    shutil.copy(bundle, tmp_path)
+    save_pictures(tmp_path / "today" / "a", [box(25)])
+    save_pictures(tmp_path / "today" / "b", [stained := box(26, stain=STAIN)])
+    jpeg = jpeg_of(stained)
+    with MjpegCamera(lambda: jpeg) as camera, Subscriber(mosquitto.url, "edge-osr/#") as hub:
+        brokers = {f"mqtt://hub.local{topic}": f"{mosquitto.url}{topic}" for topic in ("", "/belt/now")}
+        _, score, watch = opening_commands("docs/parts.md", {"rpicam": camera.url, **brokers})
+        good, bad = map(json.loads, run(score, "--json", cwd=tmp_path).splitlines())
+        assert "region" not in good and bad["text"] == "There is a defect at the bottom left."
+        (written,) = (tmp_path / "rejects").rglob("*.jpg")
+        assert written == tmp_path / "rejects" / "b" / "0.png.marked.jpg"
+        reddened = np.asarray(Image.open(written), float)[..., 0] - stained[..., 0]
+        assert reddened[125:135, 65:75].mean() > 30 > 5 > abs(reddened[30:80, 150:220].mean())
+
+        def answered():
+            hub.publish("belt/now", '{"input": "serial 1234"}')
+            time.sleep(1)
+            return [alert for alert in hub.alerts() if alert["text"] == bad["text"]]
+
+        with Running(*watch, cwd=tmp_path, env=os.environ | {"STATE_DIRECTORY": str(tmp_path)}):
+            assert wait_until(answered, 60)[0]["input"] == "serial 1234"
 
 
 def test_what_is_accepted_on_the_device_passes_and_other_defects_do_not(bundle, tmp_path):
-    shutil.copy(bundle, tmp_path)
+    shutil.copy(bundle, tmp_path / "site.osr")
     pictures = [box(30, stain=STAIN), box(33, stain=(70, 118, 90, 138)), box(32, stain=STAIN, crack=CRACK)]
     stained, stained_alike, cracked = sorted(save_pictures(tmp_path / "parts", pictures).iterdir())
     with device(tmp_path, web="0") as running:
