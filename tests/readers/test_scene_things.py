@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 import edge_osr
 from edge_osr.pipeline import play
 from edge_osr.readers.reader import WatchRules
-from edge_osr.training.scene.kinds import UNRELATED
+from edge_osr.readers.scene.likeness import UNRELATED
 from tests.synthetic import grainy, save_pictures, scenery
 
 VIEW = scenery(0) // 4 + 100
@@ -165,3 +165,15 @@ def test_a_stranger_does_not_pass_for_the_known_thing_that_has_just_left(tmp_pat
     passing = [shot((ball, 20 + 2.5 * step, 75)) for step in range(20)]
     (alert,), _ = watched(detector, tmp_path, [*passing, *[shot((bush, 75, 135))] * 5, *[shot()] * 10])
     assert alert.region[1] > 0.5
+
+
+def test_in_a_crowd_a_stranger_does_not_inherit_the_looks_of_the_thing_whose_place_it_takes(tmp_path, street):
+    ball, bush = drawn("ball", 7, 40), drawn("bush", 1, 34)
+    pictures = [shot((ball if step < 26 else bush, 20 + 2.5 * step, 75)) for step in range(44)]
+    changes = [
+        change
+        for step in play(edge_osr.load(street), film(tmp_path / "a.mp4", pictures), WatchRules())
+        for change in step.changes
+    ]
+    assert [change.event_type for change in changes] == ["start", "end"]
+    assert changes[0].offset_s >= 26 / FPS

@@ -8,6 +8,8 @@ from edge_osr.readers.likeness import Look
 
 SAME_THING = 0.3
 """Looks of one person, or of one car, mostly lie closer than this, and those of two lie further apart."""
+UNRELATED = 0.6
+"""Looks of two people, or of two cars, mostly lie closer than this. A person and a car lie further apart."""
 _SAME_VISITOR = 0.1
 """For the mean looks of two visits, which lie closer than single ones. Two men in black lay at 0.13."""
 _FRAMES_OF_A_LOOK, _REACH_OF_CELLS = 8, 0.5

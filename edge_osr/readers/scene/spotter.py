@@ -6,28 +6,25 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from PIL import Image
 
 from edge_osr.bundle.embedder import Embedder
 from edge_osr.features.extractor import PiecedNetwork
 from edge_osr.frames import Frame
-from edge_osr.model.blobs import area, find_blobs, widened
+from edge_osr.model.blobs import find_blobs, widened
 from edge_osr.model.changes import Change
-from edge_osr.model.kinds import BOX, Sight
+from edge_osr.model.kinds import Sight
 from edge_osr.model.motion import Motion
 from edge_osr.model.outline import block_means
 from edge_osr.model.scene import Comparison
+from edge_osr.readers.scene.glances import add_glance, cut_out, wants_glance
 from edge_osr.readers.scene.memory import SceneMemory
-from edge_osr.readers.scene.tracks import AT_REST_S, Glance, Track, Tracks, places_of
+from edge_osr.readers.scene.tracks import Glance, Track, Tracks, places_of
 
 _SOLID_LOOKS = 3
 _PASSING_LIGHT_S = 5.0
 """Headlights are gone by then, and a new light over the whole view has been learned."""
 _ENTERING_S = 2.0
 _QUIET_S = 1.0
-_SOONEST_GLANCE_S, _LATEST_GLANCE_S, _LATEST_AT_REST_S = 0.4, 4.0, 60.0
-GLANCES_KEPT = 4
-_OTHER_SIZE = 1.6
 _TRACE_CONTRAST = 3.0
 """In levels: what a trace counts as."""
 _networks: WeakKeyDictionary[Embedder, PiecedNetwork] = WeakKeyDictionary()
@@ -147,7 +144,8 @@ class Spotter:
         return is_new and track.blob.is_cut_off and track.is_growing
 
     def _glance(self, frame: Frame, things: list[Track]) -> None:
-        due = [each for each in things if not each.blob.is_view and (frame.still or _wants_glance(each))]
+        is_crowded, things = self.tracks.is_crowded, [each for each in things if not each.blob.is_view]
+        due = [each for each in things if frame.still or wants_glance(each, is_crowded)]
         if not due or not self._sight or not self._embedder.extractor:
             return
         if (network := _networks.get(self._embedder)) is None:  # A view that stays quiet never loads it.
@@ -156,29 +154,8 @@ class Spotter:
             _networks[self._embedder] = network
         pixels = frame.original() if frame.original else frame.data
         for track in due:
-            look = self._sight.look(network(_cut_out(pixels, track.blob.box, self._sight.side)[None])[0])
+            look = self._sight.look(network(cut_out(pixels, track.blob.box, self._sight.side)[None])[0])
             vector = np.concatenate([look, track.blob.box, [0]], dtype=np.float32)
-            earlier = [] if frame.still else track.glances[1 - GLANCES_KEPT :]
-            track.glances = [*earlier, Glance(vector, frame.offset_s, track.clarity)]
-
-
-def _wants_glance(track: Track) -> bool:
-    if not track.glances:
-        return True
-    last, box = track.glances[-1], track.blob.box
-    waited_s = track.seen_s - last.offset_s + 1e-6
-    is_leaving = track.blob.is_cut_off and area(box) < area(last.vector[BOX]) / 1.1
-    if waited_s < _SOONEST_GLANCE_S or track.is_mixed or (is_leaving and track.rest_s < AT_REST_S):
-        return False
-    if not 1 / _OTHER_SIZE < track.clarity / last.clarity < _OTHER_SIZE:
-        return True
-    latest_s = _LATEST_GLANCE_S if track.rest_s < AT_REST_S else _LATEST_AT_REST_S
-    return waited_s >= min(max(2 * _SOONEST_GLANCE_S, track.age_s / 2), latest_s)
-
-
-def _cut_out(pixels: np.ndarray, box: np.ndarray, side: int) -> np.ndarray:
-    height, width = pixels.shape[:2]
-    left, top = (box[:2] * [width, height]).astype(int).clip(0, [width - 1, height - 1])
-    right, bottom = np.ceil(box[2:] * [width, height]).astype(int)
-    part = Image.fromarray(pixels[top:bottom, left:right])
-    return np.asarray(part.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=2))
+            if frame.still:
+                track.glances = []
+            add_glance(track, Glance(vector, frame.offset_s, track.clarity), is_crowded)

@@ -10,14 +10,12 @@ from edge_osr.model.blobs import place_centres
 from edge_osr.model.graph_search import Graph
 from edge_osr.model.kinds import BOX, PACE, Kinds, Pace, box_gaps, unit_looks
 from edge_osr.model.tail import Tail
-from edge_osr.readers.scene.likeness import SAME_THING
-from edge_osr.readers.scene.spotter import GLANCES_KEPT
+from edge_osr.readers.scene.glances import GLANCES_KEPT
+from edge_osr.readers.scene.likeness import SAME_THING, UNRELATED
 from edge_osr.training.calibration.folds import balanced_subset
 from edge_osr.training.calibration.tail_fit import fit_tail
 from edge_osr.training.scene.finding import Thing
 
-UNRELATED = 0.6
-"""Looks of two people, or of two cars, mostly lie closer than this. A person and a car lie further apart."""
 ENOUGH_VISITS = 8
 """To fit a tail to, and to say where and how fast traffic goes."""
 _FARTHEST = 0.66
