@@ -1,6 +1,8 @@
 """`run --learn`."""
 
 import re
+import subprocess
+import sys
 
 import psutil
 import pytest
@@ -78,3 +80,14 @@ def test_times_as_people_write_them(text, seconds):
 def test_what_cannot_be_learned_is_refused(flags):
     with pytest.raises(EdgeOsrError, match="learn"):
         load_settings(None, {"source": "mic", **flags})
+
+
+def test_learning_or_teaching_a_camera_loads_no_library_that_only_other_jobs_need():
+    code = (
+        "import sys, edge_osr.training.build, edge_osr.teaching.rebuild\n"
+        "edge_osr.training.jobs.fit_of('scene')\n"
+        "print(*sys.modules)"
+    )
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "edge_osr.training.jobs.scene" in loaded
+    assert not loaded & {"numba", "sklearn", "onnx", "scipy.stats", "scipy.sparse", "scipy.linalg"}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.stats import t
+import scipy
 
 from edge_osr.bundle.contents import Samples
 from edge_osr.model.gpd import gpd_quantile
@@ -96,7 +96,7 @@ def rate_interval(flagged: np.ndarray, groups: np.ndarray, count: float | None =
     """Wilson's 95% interval, on as many independent frames as the groups are worth, or on `count`."""
     rate = float(flagged.mean())
     count = count or independent_count(flagged.astype(float), groups)
-    z = float(t.isf(0.025, max(len(np.unique(groups)) - 1, 1)))
+    z = float(scipy.special.stdtrit(max(len(np.unique(groups)) - 1, 1), 0.975))
     middle = (rate + z**2 / (2 * count)) / (1 + z**2 / count)
     half = z * (rate * (1 - rate) / count + (z / (2 * count)) ** 2) ** 0.5 / (1 + z**2 / count)
     return [max(0.0, middle - half), min(1.0, middle + half)]

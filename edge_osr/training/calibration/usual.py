@@ -5,7 +5,7 @@ the level of events, and hide all that comes later.
 """
 
 import numpy as np
-from scipy.stats import norm, t
+import scipy
 
 from edge_osr.bundle.contents import ALTERED, LESSON, Samples
 
@@ -103,4 +103,5 @@ def independent_count(values: np.ndarray, groups: np.ndarray) -> float:
 
 def doubt(count: float) -> float:
     """How much further a new value may lie than `count` independent ones suggest: Student's prediction limit."""
-    return float(min(FAR, t.isf(RARE, max(count - 1, 1)) * np.sqrt(1 + 1 / count) / norm.isf(RARE)))
+    widening = scipy.special.stdtrit(max(count - 1, 1), RARE) / scipy.special.ndtri(RARE)
+    return float(min(FAR, widening * np.sqrt(1 + 1 / count)))

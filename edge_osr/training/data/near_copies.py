@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from edge_osr.bundle.contents import Samples
 from edge_osr.layout import Block
@@ -24,6 +22,9 @@ def with_near_copies_joined(samples: Samples, blocks: Sequence[Block] = ()) -> S
 
     A held-out picture whose copy stays behind looks familiar, and every new picture would then look strange.
     """
+    from scipy.sparse import coo_array  # Not at the top: a camera's build has no use for them, and no room.
+    from scipy.sparse.csgraph import connected_components
+
     blocks = blocks or [Block(samples.vectors.shape[1], standardise=True)]
     names, groups = np.unique(samples.groups, return_inverse=True)
     links = [np.empty((2, 0), int)]
