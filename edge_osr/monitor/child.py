@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
 import logging
 import os
@@ -16,6 +17,14 @@ from typing import Any
 from edge_osr.errors import EdgeOsrError, describe_error
 from edge_osr.redact import RedactingFormatter
 
+_FRUGAL = {
+    # Else glibc keeps what is freed, and for each thread apart: mallopt(3).
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_THRESHOLD_": str(128 * 1024),
+    # That way of downloading is made for large machines and large files.
+    "HF_HUB_DISABLE_XET": "1",
+}
+
 
 class ChildRunner:
     """One call at a time, each in a new process, which ends as soon as this one does."""
@@ -27,6 +36,7 @@ class ChildRunner:
 
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """The function and its arguments must pickle, and its result must be JSON."""
+        _give_back_free_memory()
         with self._lock:
             if self._stopped:
                 raise EdgeOsrError("The monitor is stopping.")
@@ -37,6 +47,7 @@ class ChildRunner:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 start_new_session=True,
+                env=_FRUGAL | os.environ,
             )
         assert process.stdin and process.stdout
         answer = b""
@@ -57,6 +68,11 @@ class ChildRunner:
             self._stopped = True
             if self._process:
                 self._process.kill()
+
+
+def _give_back_free_memory() -> None:
+    with suppress(AttributeError):  # Only glibc has it.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _leave_with_parent() -> None:

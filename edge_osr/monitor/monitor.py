@@ -82,9 +82,7 @@ class Monitor:
 
     def run(self) -> None:
         """Returns once every source has ended, or soon after `stop`. Open events are ended first."""
-        for supervisor in self.supervisors.values():
-            supervisor.start()
-        self._is_running.set()
+        self._start_sources()
         self._bundle_thread.start()
         systemd.notify("READY=1")
         try:
@@ -105,6 +103,12 @@ class Monitor:
             for supervisor in supervisors:
                 supervisor.finish(deadline)
             self._bundle_thread.join(max(deadline - time.monotonic(), 0))
+
+    def _start_sources(self) -> None:
+        """Not in `run`, where the loop's variable would keep a replaced source's networks in memory."""
+        for supervisor in self.supervisors.values():
+            supervisor.start()
+        self._is_running.set()
 
     def set_source(self, name: str, watch: WatchSettings | None) -> None:
         """While it runs: add a source, start one afresh with other settings, or remove one. One call at a time."""

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -21,13 +21,16 @@ from edge_osr.readers.scene.reader import SceneReader
 from edge_osr.training.assembly import calibrated
 from edge_osr.training.data.dataset import class_indices, common_kind
 from edge_osr.training.data.frame_plan import share_a_view
+from edge_osr.training.data.sampling import Sampled
+from edge_osr.training.fitting import Fitted
 from edge_osr.training.jobs.fit import Answer, Built, Fit, Lesson, Request
+from edge_osr.training.reach.sites import Trial, held_out_trials
 from edge_osr.training.scene import cell_lessons
 from edge_osr.training.scene.finding import find_things
 from edge_osr.training.scene.kinds import with_taught
 from edge_osr.training.scene.learning import blank_sight, learn_things, main_things
-from edge_osr.training.scene.pictures import calm_places, is_crowded, sample_view
-from edge_osr.training.scene.view import background, fit_view
+from edge_osr.training.scene.pictures import calm_places, is_crowded, sample_view, without_vectors
+from edge_osr.training.scene.view import fit_view
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +56,44 @@ def _suits(request: Request) -> bool:
     return bool(asked) or (is_plain and share_a_view(files, reading.get("roi"), reading.get("masks", ())))
 
 
+class _EmptyView(NamedTuple):
+    """Without the pictures and their cells, whose memory the network for things needs next."""
+
+    bundle: Bundle
+    fitted: Fitted
+    sampled: Sampled
+    trials: list[Trial]
+    kept: Samples
+    is_crowded: bool
+    is_calm: np.ndarray
+
+
+def _learn_view(request: Request, classes: Sequence[str], normal: int, embedder: Embedder) -> _EmptyView:
+    recipe, extractor = request.recipe, cast(Extractor, embedder.extractor).spec
+    sampled, some_normal = sample_view(request.files, classes[normal], normal, embedder)
+    samples = sampled.samples
+    fitted = fit_view(samples, recipe, extractor.cell_channels)
+    bundle = calibrated(
+        *(fitted, classes, recipe, embedder.spec, extractor, sampled.frame_step_s),
+        job=SceneReader.job,
+        reference_p=min(0.5, _REFERENCE_ALPHAS * recipe.alpha),
+        lowest_level=_LOWEST_LEVEL,
+    )
+    level = math.exp(bundle.tail.score_at(bundle.events.reference_p))
+    has_normal = any(file.label == classes[normal] for file in request.files)
+    # A lesson adds to the scene without fitting it again, so one sample is enough.
+    kept, bare = samples.take(np.flatnonzero(samples.origins == RECORDED)[:1]), without_vectors(samples)
+    return _EmptyView(
+        bundle,
+        replace(fitted, samples=bare, refit=None),
+        replace(sampled, samples=bare),
+        held_out_trials(bundle, fitted, sampled),
+        replace(kept, vectors=kept.vectors.astype(np.float32)),
+        has_normal and is_crowded(some_normal, _scene(bundle), level, embedder),
+        calm_places(some_normal, _scene(bundle)),
+    )
+
+
 class SceneFit(Fit):
     reader = SceneReader
 
@@ -68,23 +109,13 @@ class SceneFit(Fit):
         spec = FrameSpec(
             "picture", PICTURE_SIDE, PICTURE_SIDE, reading.get("roi"), tuple(reading.get("masks", ()))
         )
+        sight = blank_sight()  # First, since writing its network takes as much memory as the pictures do.
         model, extractor = picture_extractor(_CELLS)
         embedder = Embedder(spec, Extractor(model, extractor))
-        pictures = sample_view(files, classes[normal], normal, embedder)
-        sampled, samples = pictures.sampled, pictures.sampled.samples
-        fitted = fit_view(samples, recipe, extractor.cell_channels)
-        bundle = calibrated(
-            *(fitted, classes, recipe, spec, extractor, sampled.frame_step_s),
-            job=self.reader.job,
-            reference_p=min(0.5, _REFERENCE_ALPHAS * recipe.alpha),
-            lowest_level=_LOWEST_LEVEL,
-        )
-        level = math.exp(bundle.tail.score_at(bundle.events.reference_p))
-        has_normal = any(file.label == classes[normal] for file in files)
-        crowded = has_normal and is_crowded(pictures.some_normal, _scene(bundle), level, embedder)
-        is_calm = calm_places(pictures.some_normal, _scene(bundle))
-        sight = blank_sight(crowded, is_calm, bundle.tail.score_at(recipe.alpha))
-        bundle = replace(bundle, scorer=replace(_scene(bundle), sight=sight))
+        view = _learn_view(request, classes, normal, embedder)
+        flagged_score = view.bundle.tail.score_at(recipe.alpha)
+        sight = replace(sight, is_crowded=view.is_crowded, is_calm=view.is_calm, flagged_score=flagged_score)
+        bundle = replace(view.bundle, scorer=replace(_scene(view.bundle), sight=sight))
         bundle = learn_things(bundle, embedder, files, normal, _LOWEST_LEVEL)
         if unseen := [
             name for name in classes if name != classes[normal] and not bundle.calibration["visits"][name]
@@ -95,14 +126,14 @@ class SceneFit(Fit):
             log.info("%s, so the pictures are compared whole.", problem)
             return None
 
-        def refit(rows: np.ndarray) -> SceneScorer:
+        def with_things(trial: Trial) -> Trial:
             """It keeps every known thing: with fewer, more would look strange than will on the device."""
-            scene = background(samples.take(rows), extractor.cell_channels)
-            return replace(scene, sight=_scene(bundle).sight)
+            scene = replace(_scene(trial.bundle), sight=_scene(bundle).sight)
+            return trial._replace(bundle=replace(bundle, scorer=scene))
 
-        # The samples are large, and a lesson adds to the scene without fitting it again.
-        kept = samples.take(np.flatnonzero(samples.origins == RECORDED)[:1])
-        return Built(bundle, model, kept, replace(fitted, refit=refit), sampled)
+        return Built(
+            bundle, model, view.kept, view.fitted, view.sampled, lambda: [*map(with_things, view.trials)]
+        )
 
     def vectors_of(self, detector: Detector, path: Path, rate_hz: float | None) -> list[np.ndarray]:
         if not _scene(detector.bundle).sight:

@@ -39,9 +39,12 @@ def _lights(blocks: list[np.ndarray]) -> list[list[int]]:
     return lights
 
 
-def emptied(pictures: list[np.ndarray], is_normal: np.ndarray) -> dict[int, np.ndarray]:
-    """By index, those that show the view. Pictures of other classes count only in a light that `normal` lacks."""
-    blocks, result = [block_means(picture) for picture in pictures], {}
+def empty(pictures: list[np.ndarray], is_normal: np.ndarray) -> np.ndarray:
+    """Replaces those that show the view by emptied ones, and gives their rising indices.
+
+    Pictures of other classes count only in a light that `normal` lacks.
+    """
+    blocks, emptied = [block_means(picture) for picture in pictures], []
     lights = _lights(blocks)
     most = max(map(len, lights))
     for light in lights:
@@ -59,6 +62,7 @@ def emptied(pictures: list[np.ndarray], is_normal: np.ndarray) -> dict[int, np.n
             passing = widened(difference > _PASSING + _RESTLESS * usual, _MARGIN)
             covered = np.kron(passing, np.ones((len(view) // len(passing),) * 2, bool))
             filling = (view[covered] + 8.0) * _gain(blocks[index], view_blocks) - 7.5
-            result[index] = pictures[index].copy()
-            result[index][covered] = filling.clip(0, 255)
-    return dict(sorted(result.items()))
+            pictures[index] = pictures[index].copy()
+            pictures[index][covered] = filling.clip(0, 255)
+        emptied += light
+    return np.sort(emptied)

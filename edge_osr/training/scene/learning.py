@@ -22,7 +22,8 @@ _SLIGHT = 0.25
 """Of the heaviest thing in a class's recording. Less is a shadow, or something far off."""
 
 
-def blank_sight(is_crowded: bool, is_calm: np.ndarray, flagged_score: float) -> Sight:
+def blank_sight() -> Sight:
+    """Only its networks. What it holds of the view is yet to be set."""
     from edge_osr.features import mobilenet, things
     from edge_osr.features.weights import pretrained_weights
 
@@ -38,7 +39,7 @@ def blank_sight(is_crowded: bool, is_calm: np.ndarray, flagged_score: float) -> 
         [np.frombuffer(piece, np.uint8) for piece in things.thing_pieces(weights)],
         Namer(classifier, groups, names, _SURE_GUESS),
     )
-    return Sight(network, mobilenet.SIZE, head, namer, is_crowded, is_calm, flagged_score)
+    return Sight(network, mobilenet.SIZE, head, namer, False, np.zeros(0, bool), 0.0)
 
 
 def main_things(recording: Recording, sight: Sight | None) -> list[Thing]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import combinations, islice, pairwise
 from typing import NamedTuple
 
@@ -21,14 +22,16 @@ from edge_osr.training.data.altered_copies import altered_copy
 from edge_osr.training.data.dataset import STRETCHES, DataFile, assign_groups, read_each, stretches
 from edge_osr.training.data.sampling import Sampled
 from edge_osr.training.parallel import map_on_cores
-from edge_osr.training.scene.emptying import emptied
+from edge_osr.training.scene.emptying import empty
 from edge_osr.training.scene.view import has_remnants
 
 _MOST_PICTURES = 300
-"""A picture's cells take 190 kB, and a fixed view repeats itself."""
+"""A picture and its cells take 240 kB, and a fixed view repeats itself."""
 _OTHER_FILES, _OF_ANOTHER_FILE = 16, 6
 """Other classes' recordings are only searched for lights that `normal` lacks."""
 _COPIES, _PILOT_COPIES = 200, 24
+_MOST_ORIGINALS = 100
+"""Pictures that are kept to make the copies from."""
 _APART = 0.15
 _RESTLESS_SHARE = 0.3
 _SELDOM_EMPTY, _OFTEN_SEVERAL = 0.9, 0.2
@@ -69,53 +72,68 @@ def sample_view(files: Sequence[DataFile], normal: str, label: int, embedder: Em
 
     of_files = read_each([*own, *others], read, "Reading files")
     used, counts = list(of_files), [len(each) for each in of_files.values()]
-    pictures = [picture for found in of_files.values() for picture in found]
+    pictures = [picture for file in used for picture in of_files.pop(file)]
     if len(pictures) < FEWEST_HELD_OUT:
         raise TooLittleData(
-            f"{files[0].path.parent}: too few samples: {len(pictures)}, where calibration needs at least "
+            f"{files[0].path.parent}: too few samples: {len(pictures)}, where a bundle needs at least "
             f"{FEWEST_HELD_OUT}. Record more.",
             2 * FEWEST_HELD_OUT * step_s,
         )
     is_own = np.repeat([file not in others for file in used], counts)
-    empty = emptied(pictures, is_own)
-    rows = np.array(list(empty))
+    some_normal = [pictures[row] for row in np.flatnonzero(is_own)[:: 1 + is_own.sum() // 40]]
+    rows = empty(pictures, is_own)
     stills = {file.label for file in used} - {file.label for file in used if is_video(file.path)}
-    vectors = np.concatenate(
-        map_on_cores(lambda row: embedder.embed([empty[row]]), rows.tolist(), "Reading the view")
-    )
+    # Filled in place and never copied, since these and the pictures are most of a build's memory.
+    vectors = np.zeros((len(pictures) + _COPIES, embedder.embed(pictures[:1]).shape[1]), np.float16)
+
+    waiting = {row: pictures[row] for row in rows.tolist()}
+    originals = {row: waiting[row] for row in rows[:: math.ceil(len(rows) / _MOST_ORIGINALS)].tolist()}
+    count, pictures = len(pictures), []
+
+    def embed(row: int) -> None:
+        vectors[row] = embedder.embed([waiting.pop(row)])
+
+    map_on_cores(embed, rows.tolist(), "Reading the view")
     samples = Samples(
-        vectors=np.zeros((len(pictures), vectors.shape[1]), np.float32),
-        labels=np.full(len(pictures), label),
+        vectors=vectors[:count],
+        labels=np.full(count, label),
         groups=assign_groups(used, counts, stills),
         recordings=np.repeat(np.arange(len(used)), counts),
-        origins=np.full(len(pictures), LESSON, np.int8),
+        origins=np.full(count, LESSON, np.int8),
     )
-    samples.vectors[rows], samples.origins[rows] = vectors, RECORDED
-    pilot = samples.followed_by(_copies(samples, rows, _PILOT_COPIES, empty, embedder))
+    samples.origins[rows] = RECORDED
     channels = embedder.extractor.spec.cell_channels if embedder.extractor else 0
+    pilot = _with_copies(samples, vectors[: len(samples) + _PILOT_COPIES], originals, embedder)
     samples.origins[rows[has_remnants(pilot, channels)]] = LESSON
-    copies = _copies(samples, np.flatnonzero(samples.origins == RECORDED), _COPIES, empty, embedder)
-    sampled = Sampled(samples.followed_by(copies), used, step_s * any(is_video(file.path) for file in used))
-    normal_rows = np.flatnonzero(is_own)
-    return ViewPictures(sampled, [pictures[row] for row in normal_rows[:: 1 + len(normal_rows) // 40]])
-
-
-def _copies(
-    samples: Samples, rows: np.ndarray, count: int, pictures: dict[int, np.ndarray], embedder: Embedder
-) -> Samples:
-    """Spread evenly over the rows. Each stays in its original's group."""
-    rows = rows[np.arange(count) * len(rows) // count]
-
-    def embed_copy(index: int) -> np.ndarray:
-        return embedder.embed([altered_copy(pictures[rows[index]], np.random.default_rng([index, 0]))])
-
-    vectors, groups = (
-        np.concatenate(map_on_cores(embed_copy, range(count), "Altering copies")),
-        samples.groups[rows],
+    frame_step_s = step_s * any(is_video(file.path) for file in used)
+    return ViewPictures(
+        Sampled(_with_copies(samples, vectors, originals, embedder), used, frame_step_s), some_normal
     )
+
+
+def without_vectors(samples: Samples) -> Samples:
+    return replace(samples, vectors=np.zeros((len(samples), 0), np.float32))
+
+
+def _with_copies(
+    samples: Samples, vectors: np.ndarray, originals: dict[int, np.ndarray], embedder: Embedder
+) -> Samples:
+    """`vectors` begin with the samples' own. Copies of recorded ones fill the rest, each in its original's group."""
+    count = len(vectors) - len(samples)
+    recorded = np.array([row for row in originals if samples.origins[row] == RECORDED] or [*originals])
+    rows = recorded[np.arange(count) * len(recorded) // count]
+
+    def embed_copy(index: int) -> None:
+        copy = altered_copy(originals[rows[index]], np.random.default_rng([index, 0]))
+        vectors[len(samples) + index] = embedder.embed([copy])
+
+    map_on_cores(embed_copy, range(count), "Altering copies")
+    groups = samples.groups[rows]
     if len(np.unique(groups)) < STRETCHES:
         groups = stretches(count, "altered")  # A picture or two: only the alterations can be held out.
-    return Samples(vectors, samples.labels[rows], groups, np.arange(count), np.full(count, ALTERED, np.int8))
+    origins = np.full(count, ALTERED, np.int8)
+    copies = Samples(np.zeros((count, 0)), samples.labels[rows], groups, np.arange(count), origins)
+    return replace(without_vectors(samples).followed_by(copies), vectors=vectors)
 
 
 def is_crowded(pictures: Sequence[np.ndarray], scene: SceneScorer, level: float, embedder: Embedder) -> bool:

@@ -1,5 +1,8 @@
 """Fits the cell-by-cell score to pictures of the empty view, and calibrates it on altered copies."""
 
+from collections.abc import Iterator, Sequence
+from functools import partial
+
 import numpy as np
 
 from edge_osr.bundle.contents import ALTERED, RECORDED, Recipe, Samples
@@ -29,17 +32,27 @@ _FEWEST_FRAMES_OF_A_LIGHT = 4
 _UNSEEN_CHANGE = 0.7
 """Added to the copies' scores. A real scene also changes in small ways that no copy shows: a sheet of paper
 shifts, a faint shadow passes."""
+Frames = Sequence[np.ndarray]
+"""Each (cells, channels). They are worked on one at a time, since all together would fill a small device."""
 
 
-def _fit_metric(copies: np.ndarray, originals: np.ndarray) -> CellMetric:
-    """From (copies, cells, channels) and the view that each is to be compared with."""
-    residuals = np.stack([cell_residuals(copy, view) for copy, view in zip(copies, originals, strict=True)])
-    flat = residuals.reshape(-1, residuals.shape[-1])
-    covariance = (flat.T @ flat).astype(np.float64) / len(flat)
+def _widened(frames: Frames) -> Iterator[np.ndarray]:
+    return (frame.astype(np.float32) for frame in frames)
+
+
+def _fit_metric(copies: Frames, originals: Frames) -> CellMetric:
+    """From copies, and the view that each is to be compared with."""
+    covariance = np.zeros((copies[0].shape[1],) * 2)
+    for residuals in map(cell_residuals, _widened(copies), originals):
+        covariance += residuals.T @ residuals / (len(residuals) * len(copies))
     covariance += np.diag(_SHRINKAGE * np.diag(covariance) + 1e-6 * np.trace(covariance) + 1e-12)
     whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T.astype(np.float32)
-    whitened = residuals @ whitening
-    energies = np.vecdot(whitened, whitened)
+    offset, of_copies = 0.0, []
+    for copy, view in zip(_widened(copies), originals, strict=True):
+        whitened = cell_residuals(copy, view) @ whitening
+        of_copies.append(np.vecdot(whitened, whitened))
+        offset = max(offset, offset_energy(copy, view, whitening))
+    energies = np.array(of_copies)
     # Something that passes through is not restlessness, and must not blind the cells on its way.
     passing = energies > _PASSING * np.median(energies, axis=0)
     energies = np.where(passing, np.median(energies, axis=0), energies)
@@ -49,7 +62,6 @@ def _fit_metric(copies: np.ndarray, originals: np.ndarray) -> CellMetric:
     texture = cell_texture(originals[0] @ whitening)
     slope = max(0.0, float(np.cov(texture, energy)[0, 1] / (texture.var() + 1e-12)))
     level = max(float(energy.mean() - slope * texture.mean()), 0.2 * float(energy.mean()), 1e-6)
-    offset = max(offset_energy(copy, view, whitening) for copy, view in zip(copies, originals, strict=True))
     return CellMetric(
         whitening,
         level,
@@ -60,51 +72,62 @@ def _fit_metric(copies: np.ndarray, originals: np.ndarray) -> CellMetric:
     )
 
 
-def _typical(frames: np.ndarray) -> np.ndarray:
+def _typical(frames: Frames) -> np.ndarray:
     """The median, which drops whatever only passes through."""
-    view: np.ndarray = np.median(frames[:: 1 + len(frames) // 16], axis=0)
+    view: np.ndarray = np.median(
+        np.array(frames[:: 1 + len(frames) // 16], np.float32), axis=0, overwrite_input=True
+    )
     return view
 
 
-def _views(frames: np.ndarray, metric: CellMetric) -> tuple[np.ndarray, np.ndarray]:
-    """A view for each light that the frames show, and each frame's view."""
+def _views(frames: Frames, metric: CellMetric) -> np.ndarray:
+    """One for each light that the frames show."""
     views = [_typical(frames)]
     changes = []
     while True:
         view = metric.view(views[-1])
-        changes.append([metric.overall_change(frame, view) for frame in frames])
+        changes.append([metric.overall_change(frame, view) for frame in _widened(frames)])
         least = np.min(changes, axis=0)
         if least.max() < _NEW_LIGHT or len(views) == _MOST_VIEWS:
             break
-        views.append(frames[least.argmax()])
+        views.append(frames[int(least.argmax())].astype(np.float32))
     # A frame or two in another light are more likely something large going by.
     is_common = np.bincount(np.argmin(changes, axis=0), minlength=len(views)) >= _FEWEST_FRAMES_OF_A_LIGHT
     nearest = np.argmin(np.array(changes)[is_common | ~is_common.any()], axis=0)
-    used, nearest = np.unique(nearest, return_inverse=True)
-    return np.stack([_typical(frames[nearest == index]) for index in range(len(used))]), nearest
+    lights = [np.flatnonzero(nearest == index) for index in np.unique(nearest)]
+    return np.stack([_typical([frames[row] for row in light.tolist()]) for light in lights])
 
 
-def background(samples: Samples, channels: int) -> SceneScorer:
-    frames = samples.vectors.reshape(len(samples), -1, channels)
-    recorded = frames[samples.origins == RECORDED]
-    copies = frames[samples.origins == ALTERED]
-    if not len(recorded):
-        recorded = copies
-    metric = _fit_metric(copies, np.broadcast_to(_typical(recorded), copies.shape))
-    views, _ = _views(recorded, metric)
+def background(samples: Samples, rows: np.ndarray, channels: int) -> SceneScorer:
+    """From these rows of the samples."""
+    recorded, copies = (
+        [samples.vectors[row].reshape(-1, channels) for row in rows[samples.origins[rows] == origin]]
+        for origin in (RECORDED, ALTERED)
+    )
+    recorded = recorded or copies
+    metric = _fit_metric(copies, [_typical(recorded)] * len(copies))
+    views = _views(recorded, metric)
     if len(views) > 1:
         fitted = [metric.view(view) for view in views]
-        nearest = [np.argmin([metric.overall_change(copy, view) for view in fitted]) for copy in copies]
-        metric = _fit_metric(copies, views[nearest])
+        nearest = [min(fitted, key=partial(metric.overall_change, copy)).cells for copy in _widened(copies)]
+        metric = _fit_metric(copies, nearest)
     view_labels = np.full(len(views), samples.labels[samples.origins == ALTERED][0])
     return SceneScorer(
         metric, views, view_labels, None, np.empty(0, int), np.empty(0, np.float32), _THING_ENERGY
     )
 
 
+def _scored(scene: SceneScorer, samples: Samples, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Scores and labels."""
+    return tuple(
+        map(np.concatenate, zip(*(scene.score(samples.vectors[[row]]) for row in rows), strict=True))
+    )
+
+
 def has_remnants(samples: Samples, channels: int) -> np.ndarray:
     """Which recorded pictures show more than the empty view. It takes a few altered copies to tell."""
-    scores, _ = background(samples, channels).score(samples.vectors[samples.origins == RECORDED])
+    scene = background(samples, np.arange(len(samples)), channels)
+    scores, _ = _scored(scene, samples, np.flatnonzero(samples.origins == RECORDED))
     remains: np.ndarray = scores > max(_REMNANT_SCORE, np.median(scores) + _REMNANT_EXCESS)
     return remains
 
@@ -112,7 +135,7 @@ def has_remnants(samples: Samples, channels: int) -> np.ndarray:
 def fit_view(samples: Samples, recipe: Recipe, channels: int) -> Fitted:
     def held_out_part(split: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, ...]:
         training, held = split
-        return held, *background(samples.take(training), channels).score(samples.vectors[held])
+        return held, *_scored(background(samples, training, channels), samples, held)
 
     splits = list(training_and_held_out(samples, most_folds=5))
     rows, folds, scores, labels = gather(map_on_cores(held_out_part, splits, "Calibrating"))
@@ -121,4 +144,5 @@ def fit_view(samples: Samples, recipe: Recipe, channels: int) -> Fitted:
     kept = scores < max(_WILD_SCORE, np.median(scores) + _WILD_EXCESS)
     held_out = HeldOut(rows[kept], folds[kept], (scores + _UNSEEN_CHANGE * altered)[kept], labels[kept])
     tail, grid = calibrate({0: held_out}, samples, recipe.alpha)
-    return Fitted(background(samples, channels), tail, None, held_out, grid, samples)
+    refit = partial(background, samples, channels=channels)
+    return Fitted(refit(np.arange(len(samples))), tail, None, held_out, grid, samples, refit=refit)
