@@ -130,7 +130,7 @@ class Supervisor:
             "flagged_share": round(pipeline.drift.share, 4) if pipeline else None,
             "drifting": bool(pipeline and pipeline.drift.is_drifting(pipeline.alpha)),
             **self.keeper.report(),
-            **fault_fields(self._gravest(fault)),
+            **fault_fields(self._gravest(fault) or (source.notice if source else None)),
         }
 
     def _gravest(self, fault: Fault | None) -> Fault | None:

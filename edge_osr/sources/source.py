@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from edge_osr.faults import Fault
 from edge_osr.frames import MASK_GREY, Frame, FrameSpec
 from edge_osr.sources.tables.moments import FASTEST_HZ
 
@@ -21,6 +22,8 @@ class Source(ABC):
     """Frames let go because the reader was too slow for a live source."""
     skipped = 0
     """Damaged frames, bad rows and bad files."""
+    notice: Fault | None = None
+    """What its owner should look into, though its frames go on being scored."""
     wanted_from_s = 0.0
     """Frames before this offset are of no use, so a file need not play them at their pace."""
 

@@ -4,7 +4,9 @@ import shutil
 import threading
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import edge_osr
@@ -14,6 +16,7 @@ from edge_osr.messages import Alert, FrameSeen, Health, SourceState
 from edge_osr.monitor import supervisor, systemd
 from edge_osr.monitor.monitor import Monitor
 from edge_osr.readers.frames import FrameReader
+from tests.rigs.devices import MjpegCamera, jpeg_of
 from tests.rigs.monitoring import Sensor, pump_bundle
 from tests.rigs.mosquitto import wait_until
 
@@ -61,6 +64,26 @@ def bundle(tmp_path, monkeypatch):
     monkeypatch.setattr(supervisor, "TICKS_UNTIL_HUNG", 40)
     monkeypatch.setattr(supervisor, "TICKS_UNTIL_REPLACED", 50)
     return shutil.copyfile(pump_bundle(), tmp_path / "site.osr")
+
+
+def test_a_camera_in_other_proportions_shows_in_health_and_is_still_scored(tmp_path, bundle):
+    shutil.copyfile(Path(__file__).parents[1] / "released" / "1" / "yard.osr", bundle)
+    random, shape = np.random.default_rng(0), [120, 160, 3]
+    with MjpegCamera(lambda: jpeg_of(random.integers(100, 140, shape, np.uint8))) as camera:
+        camera.location = camera.url
+        with watching(tmp_path, camera) as watched:
+
+            def health():
+                return next(iter(watched.monitor.health()["sources"].values()))
+
+            wait_until(lambda: health()["scored"] and not health()["fault"])
+            shape[0] = 90
+            wait_until(lambda: health()["fault"] == "other_proportions")
+            assert "were 160 x 120 and are now 160 x 90" in health()["fault_detail"]
+            scored = health()["scored"]
+            wait_until(lambda: health()["scored"] > scored)
+            shape[:2] = 240, 320
+            wait_until(lambda: not health()["fault"])
 
 
 @pytest.mark.parametrize("fault", ["hung", "scoring_failed"])

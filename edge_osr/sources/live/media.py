@@ -1,6 +1,5 @@
 """Live pictures and sound that FFmpeg decodes."""
 
-import logging
 import time
 from collections.abc import Iterator
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any
 import av
 from av.container import InputContainer
 
+from edge_osr.faults import Fault, FaultLog
 from edge_osr.frames import Frame, FrameSpec
 from edge_osr.sources.decoding import CarefulDecoder
 from edge_osr.sources.files.media import Thinner, choose_track
@@ -19,14 +19,11 @@ from edge_osr.sources.settings import SourceSettings
 from edge_osr.sources.sound import SoundWindower
 from edge_osr.sources.source import with_own_rate
 
-log = logging.getLogger(__name__)
-
 # By default FFmpeg studies a stream for 5 s before it gives the first frame.
 QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "0", "max_ts_probe": "0"}
 _MAX_BACKLOG_S = 1.0
 _SOUND_GAP_S = 0.1
 _SAME_PROPORTIONS = 0.03  # codecs round a size up to 16 pixels, as from 640 x 360 to 640 x 368
-_MOST_SIZES = 8  # each may cost a line of the log
 _SILENCE = 1e-7  # below one step of 24-bit sound
 _DEAD_DETAILS = {
     "dark": "the picture is black. Check the lens and the light.",
@@ -41,7 +38,9 @@ class LiveMedia(LiveSource):
         self._dead_picture = DeadPictureCheck(spec.roi, (*spec.masks, *settings.masks))
         self._thinner = Thinner(1 / settings.fps if settings.fps else 0.0)
         self._sound: SoundWindower | None = None
-        self._sizes: list[tuple[int, int]] = []
+        self._first_size: tuple[int, int] | None = None
+        self._size = (0, 0)
+        self._notice_log = FaultLog("Its pictures have their proportions again.", f"{self.name}: ")
 
     def decode(self, container: InputContainer) -> None:
         """Deliver the container's frames until it ends."""
@@ -61,8 +60,8 @@ class LiveMedia(LiveSource):
         return container.demux()
 
     def take_picture(self, decoded: av.VideoFrame, offset_s: float, *, patient: bool = False) -> None:
-        if (decoded.width, decoded.height) not in self._sizes and len(self._sizes) < _MOST_SIZES:
-            self._note_size(decoded.width, decoded.height)
+        if (decoded.width, decoded.height) != self._size:
+            self._note_size((decoded.width, decoded.height))
         dead = None if self.settings.allow_constant else self._dead_picture(decoded, self.elapsed_s())
         if dead:
             self.note_dead(dead, _DEAD_DETAILS[dead])
@@ -95,15 +94,17 @@ class LiveMedia(LiveSource):
         if self._sound:
             self._deliver_sound(self._sound.finish(), self._sound.position_s, patient=True)
 
-    def _note_size(self, width: int, height: int) -> None:
-        self._sizes.append((width, height))
-        first_width, first_height = self._sizes[0]
-        if abs(width * first_height / (height * first_width) - 1) > _SAME_PROPORTIONS:
-            log.warning(
-                f"{self.name}: its pictures were {first_width} x {first_height} and are now {width} x {height}. "
-                "Other proportions can mean another view, with masks in the wrong place and false alerts. "
-                "Set the camera back, or check the masks and build again."
-            )
+    def _note_size(self, size: tuple[int, int]) -> None:
+        self._size, self._first_size = size, self._first_size or size
+        (width, height), (first_width, first_height) = size, self._first_size
+        detail = (
+            f"Its pictures were {first_width} x {first_height} and are now {width} x {height}. "
+            "That can mean another view, with masks in the wrong place and false alerts. "
+            "Set the camera back, or check the masks and learn again. A restart clears this notice."
+        )
+        differs = abs(width * first_height / (height * first_width) - 1) > _SAME_PROPORTIONS
+        self.notice = Fault("other_proportions", detail) if differs else None
+        self._notice_log.note(self.notice)
 
     def _deliver_sound(self, frames: list[Frame], now_s: float, patient: bool) -> None:
         for frame in frames:

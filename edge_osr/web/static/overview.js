@@ -9,7 +9,7 @@ const URGENCY = ["alarm", "warn", "", "good"];
 export function stateOf(source, { fault }) {
   if (fault === "learning") return ["", source.learned_share === null ? "Building" : "Learning"];
   if (fault === "ended") return ["warn", "Ended"];
-  if (fault && !fault.startsWith("bundle_")) return ["warn", "Not watching"];
+  if (fault && !fault.startsWith("bundle_") && fault !== "other_proportions") return ["warn", "Not watching"];
   if (source.unknown) return ["alarm", "Unknown"];
   if (fault === "bundle_unusable") return ["warn", "Unusable"];
   return source.label ? ["good", source.label] : ["", "Waiting"];
