@@ -1,13 +1,16 @@
-"""Run a monitor for a million frames with reconnects, and check that nothing grows.
+"""Run a monitor for a long time with reconnects, and check that nothing grows.
 
     python -m tools.soak [--frames 1000000] [--reconnects 20]
+    python -m tools.soak --jobs DATA [--cpu-minutes 2]
 
 A real `edge-osr run` reads a generated sensor from a pseudo-terminal, with a rattle now and then. At each
-reconnect both the sensor and Mosquitto go away.
+reconnect both the sensor and Mosquitto go away. With --jobs, each job in turn plays a public recording over and
+over at full speed, with its page on, and only Mosquitto goes away.
 """
 
 import argparse
 import json
+import statistics
 import sys
 import tempfile
 import time
@@ -17,8 +20,11 @@ import psutil
 
 from tests.rigs.monitoring import Running, Sensor, pump_bundle, readings
 from tests.rigs.mosquitto import Mosquitto, Subscriber, persistent_config
+from tools.job_sets import job_sets, repeated
+from tools.speed.measuring import build
 
 MAX_GROWTH = 0.05
+_REPEATS = 20_000
 
 
 def usage(process):
@@ -68,27 +74,75 @@ def soak(folder, frames, reconnects):
                 broker.start()
         assert monitor.stop() == 0
         monitor.log.clear()
-    warm, last = samples[len(samples) // 10], samples[-1]
+    return summary(counts, samples)
+
+
+def soak_job(folder, training, recording, cpu_minutes, reconnects):
+    folder.mkdir()
+    bundle, source = build(training, folder / "a.osr"), repeated(recording, _REPEATS, folder / "played")
+    with (
+        Mosquitto(folder, persistent_config(folder)) as broker,
+        Subscriber(broker.url, "edge-osr/#") as subscriber,
+        Running(
+            *("run", bundle, "--source", source, "--fast", "--mqtt", broker.url, "--web", 0),
+            *("--state-dir", folder / "state", "--health-interval-s", 1, "--max-evidence-mb", 5),
+        ) as monitor,
+    ):
+        process, samples, counts = psutil.Process(monitor.process.pid), [], None
+        for stretch in range(1, reconnects + 2):
+            while sum(process.cpu_times()[:2]) < 60 * cpu_minutes * stretch / (reconnects + 1):
+                assert monitor.process.poll() is None, "the monitor died"
+                time.sleep(0.2)
+            counts = ([each["sources"]["played"] for each in subscriber.json("/health")] or [counts])[-1]
+            subscriber.messages.clear()
+            samples.append(usage(process))
+            if stretch <= reconnects:
+                broker.stop()
+                time.sleep(0.5)
+                broker.start()
+        assert monitor.stop() == 0
+        monitor.log.clear()
+    print(folder.name, *(f"{each['memory_mb']:.0f}" for each in samples), file=sys.stderr)
+    return summary(counts, samples)
+
+
+def summary(counts, samples):
+    """Memory comes and goes with events, so the second quarter of the run is compared with the last."""
+    quarter = max(1, len(samples) // 4)
+    warm, last = (
+        {key: statistics.median_low(each[key] for each in part) for key in samples[0]}
+        for part in (samples[quarter : 2 * quarter], samples[-quarter:])
+    )
+    growth = round(last["memory_mb"] / warm["memory_mb"] - 1, 4)
     return {
         **{key: counts[key] for key in ("frames", "events", "dropped")},
-        "reconnects": reconnects,
         "after_warm_up": warm,
         "at_the_end": last,
-        "memory_growth": round(last["memory_mb"] / warm["memory_mb"] - 1, 4),
+        "memory_growth": growth,
+        "is_flat": growth < MAX_GROWTH and all(last[key] <= warm[key] for key in ("threads", "descriptors")),
     }
+
+
+def results(args, folder):
+    if not args.jobs:
+        yield "serial sensor", soak(folder, args.frames, args.reconnects)
+        return
+    for name, recordings in job_sets(args.jobs.resolve(), folder / "sets").items():
+        yield name, soak_job(folder / name, *recordings, args.cpu_minutes, args.reconnects)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--frames", type=int, default=1_000_000)
     parser.add_argument("--reconnects", type=int, default=20)
+    parser.add_argument("--jobs", type=Path, metavar="DATA")
+    parser.add_argument("--cpu-minutes", type=float, default=2)
+    args, are_flat = parser.parse_args(), True
     with tempfile.TemporaryDirectory() as folder:
-        result = soak(Path(folder), **vars(parser.parse_args()))
-    print(json.dumps(result))
-    flat = all(
-        result["at_the_end"][key] <= result["after_warm_up"][key] for key in ("threads", "descriptors")
-    )
-    return 0 if flat and result["memory_growth"] < MAX_GROWTH else 1
+        for name, result in results(args, Path(folder)):
+            print(json.dumps({"job": name, **result}), flush=True)
+            are_flat &= result["is_flat"]
+    return 0 if are_flat else 1
 
 
 if __name__ == "__main__":

@@ -8,16 +8,16 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tools.speed import building, decisions, large_inputs, monitoring, sound
+from tools.speed import building, decisions, jobs, large_inputs, monitoring, sound
 
 PARTS = {
     "camera": monitoring.camera,
-    "streams": monitoring.streams,
     "sound": sound.steady_sound,
     "latency": monitoring.latency,
     "decisions": decisions.against_faiss_and_pyod,
     "algorithm1": building.algorithm1,
     "build": building.against_the_extractor,
+    "jobs": jobs.through_each_interface,
     "large": large_inputs.small_and_large,
 }
 

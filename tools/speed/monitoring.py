@@ -14,7 +14,7 @@ from edge_osr.features.extractor import Extractor
 from edge_osr.frames import FrameSpec
 from edge_osr.sources.files.reading import find_files, probe, read_frames
 from tests.rigs.mosquitto import Mosquitto, wait_until
-from tests.synthetic import hum, save_sound, save_table, vibration
+from tests.synthetic import save_table, vibration
 from tools.speed.measuring import EDGE_OSR, PEER, build, compared, run
 
 
@@ -70,25 +70,6 @@ def camera(data, scratch):
     first = run(*EDGE_OSR, "score", bundle, find_files(data / "weeds")[0], repeats=5)
     yield "start to first decision (`score` on a picture)", f"{first.wall_s:.2f} s", "", ""
     yield "`--help`", f"{run(*EDGE_OSR, '--help', repeats=5).wall_s:.2f} s", "", ""
-
-
-def streams(data, scratch):
-    def three_channels(seed, seconds):
-        return np.column_stack([vibration(seed, seconds, 300, 12_000), hum(seed, seconds, 12_000)])
-
-    save_table(scratch / "fast" / "normal" / "a.csv", three_channels(0, 20), 12_000, "time,x,y,z")
-    stream = data / "hapt" / "stream.csv"
-    cases = {
-        "16 kHz audio": (data / "esc10" / "train", save_sound(scratch / "a.wav", hum(0, 300)), 300),
-        "`hapt`": (data / "hapt" / "train", stream, probe(stream).duration_s),
-        "three channels at 12 kHz": (
-            scratch / "fast", save_table(scratch / "a.csv", three_channels(1, 120), 12_000, "time,x,y,z"), 120,
-        ),
-    }  # fmt: skip
-    for name, (training, source, seconds) in cases.items():
-        cpu_s = monitor(build(training, scratch / "a.osr"), source, repeats=2).cpu_s
-        work = f"`run --fast` on {seconds:.0f} s of {name}, CPU with start-up"
-        yield work, f"{cpu_s:.2f} s", "real time", f"{seconds / cpu_s:,.0f} times less"
 
 
 def latency(_, scratch, events=200):
