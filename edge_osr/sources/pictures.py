@@ -3,10 +3,11 @@
 import math
 import threading
 from functools import partial
+from typing import Any
 
 import numpy as np
 from av import VideoFrame
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 
 from edge_osr.errors import EdgeOsrError
 from edge_osr.frames import MASK_GREY, Box, DeferredFrame, Frame, FrameSpec
@@ -16,6 +17,10 @@ MAX_PIXELS = 64_000_000
 _FULL_COLOUR = Interpolation.FULL_CHR_H_INT | Interpolation.FULL_CHR_H_INP | Interpolation.ACCURATE_RND
 _SHRINK = int(Interpolation.BILINEAR | _FULL_COLOUR)  # swscale widens the filter as it shrinks
 _ENLARGE = int(Interpolation.BICUBIC | _FULL_COLOUR)
+_QUICK = int(Interpolation.BILINEAR)
+"""For a picture at its own size: over ten times as fast, and darker by less than one level."""
+_PLANAR = {f"yuv{full}{chroma}p" for full in ("", "j") for chroma in (420, 422, 444)}
+_LIMITED_GREY, _NO_COLOUR = round(16 + MASK_GREY * 219 / 255), 128
 
 
 class _Reformatters(threading.local):
@@ -60,14 +65,18 @@ def still_frame(rgb: np.ndarray, spec: FrameSpec) -> Frame:
 
 def video_frame(decoded: VideoFrame, spec: FrameSpec, offset_s: float) -> Frame:
     return DeferredFrame.of(
-        partial(_fitted, decoded, spec), offset_s=offset_s, original=lambda: _region(_upright(decoded), spec)
+        partial(_fitted, decoded, spec),
+        offset_s=offset_s,
+        original=lambda: _region(_upright(decoded, _QUICK), spec),
     )
 
 
 def _fitted(decoded: VideoFrame, spec: FrameSpec) -> np.ndarray:
-    if spec.roi or spec.masks or not spec.width:
-        return fit_picture(_upright(decoded), spec)
-    turns = _quarter_turns(decoded)
+    turns, is_cut = _quarter_turns(decoded), bool(spec.roi or spec.masks)
+    if not spec.width or (is_cut and (turns or decoded.format.name not in _PLANAR)):
+        return fit_picture(_upright(decoded, _SHRINK), spec)
+    if is_cut:
+        decoded = _region_of_planes(decoded, spec)
     order = -1 if turns % 2 else 1
     width, height = (decoded.width, decoded.height)[::order]
     data = _scale(decoded, *_fitted_size(width, height, spec)[::order])
@@ -79,8 +88,8 @@ def _quarter_turns(decoded: VideoFrame) -> int:
     return round(decoded.rotation / 90) % 4
 
 
-def _upright(decoded: VideoFrame) -> np.ndarray:
-    rgb = _reformatters.converting.reformat(decoded, format="rgb24", interpolation=_SHRINK, threads=1)
+def _upright(decoded: VideoFrame, flags: int) -> np.ndarray:
+    rgb = _reformatters.converting.reformat(decoded, format="rgb24", interpolation=flags, threads=1)
     return np.ascontiguousarray(np.rot90(rgb.to_ndarray(), _quarter_turns(decoded)))
 
 
@@ -96,6 +105,27 @@ def _region(rgb: np.ndarray, spec: FrameSpec) -> np.ndarray:
         for mask in spec.masks:
             rgb[touched_pixels(mask, rgb)] = MASK_GREY
     return np.ascontiguousarray(rgb[touched_pixels(spec.roi, rgb)]) if spec.roi else rgb
+
+
+def _region_of_planes(decoded: VideoFrame, spec: FrameSpec) -> VideoFrame:
+    """Like `_region`, without the way through RGB, which for a large picture costs many times its decoding."""
+    wholes = [_plane_pixels(plane) for plane in decoded.planes]
+    rows, columns = touched_pixels(spec.roi or (0, 0, 1, 1), wholes[0])
+    region = VideoFrame(columns.stop - columns.start, rows.stop - rows.start, decoded.format.name)
+    region.colorspace, region.color_range = decoded.colorspace, decoded.color_range
+    is_full = decoded.color_range == ColorRange.JPEG or "j" in decoded.format.name
+    greys = MASK_GREY if is_full else _LIMITED_GREY, _NO_COLOUR, _NO_COLOUR
+    for whole, plane, grey in zip(wholes, region.planes, greys, strict=True):
+        masked = whole.copy() if spec.masks else whole
+        for mask in spec.masks:
+            masked[touched_pixels(mask, masked)] = grey
+        top, left = rows.start * len(whole) // decoded.height, columns.start * whole.shape[1] // decoded.width
+        _plane_pixels(plane)[:] = masked[top : top + plane.height, left : left + plane.width]
+    return region
+
+
+def _plane_pixels(plane: Any) -> np.ndarray:
+    return np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
 
 
 def touched_pixels(box: Box, rgb: np.ndarray) -> tuple[slice, slice]:

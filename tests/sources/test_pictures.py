@@ -1,16 +1,20 @@
+import math
 import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import av
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from edge_osr.errors import EdgeOsrError
 from edge_osr.frames import FrameSpec
 from edge_osr.sources.files.reading import probe, read_frames
-from edge_osr.sources.pictures import fit_picture
+from edge_osr.sources.pictures import fit_picture, video_frame
 from tests.rigs.media import difference, ffmpeg, scene
 
 SPEC = FrameSpec("picture", 48, 32)
@@ -117,8 +121,24 @@ def test_a_video_frame_equals_its_picture(png, encoding):
     video = ffmpeg("-i", png, encoding, "-crf 5", png.with_name("12:00 take.MP4"))
     assert difference(first(video).data, CLEAN) < 1.5
     assert not first(video).still
-    region = replace(SPEC, roi=(0.25, 0.25, 1, 1))
+    region = replace(SPEC, roi=(0.25, 0.25, 1, 1), masks=((0.5, 0, 0.75, 0.5),))
     assert difference(first(video, region).data, fit_picture(scene(), region)) < 1.5
+
+
+BOXES = st.tuples(*[st.floats(0, 0.49)] * 2, *[st.floats(0.5, 1)] * 2)
+
+
+@given(st.integers(8, 70), st.integers(8, 70), st.sampled_from(["yuv420p", "yuvj422p"]), BOXES, BOXES)
+def test_what_is_masked_in_a_video_of_any_size_has_no_effect(width, height, planes, roi, mask):
+    def seen(fill):
+        picture = np.full((height, width, 3), 60, np.uint8)
+        top, left = math.ceil(mask[1] * height), math.ceil(mask[0] * width)
+        picture[top : int(mask[3] * height), left : int(mask[2] * width)] = fill
+        decoded = av.VideoFrame.from_ndarray(picture, "rgb24").reformat(format=planes)
+        return video_frame(decoded, replace(SPEC, roi=roi, masks=(mask,)), 0).data
+
+    assert np.array_equal(seen(0), seen(255))
+    assert 55 < seen(0).mean() < 131
 
 
 @pytest.mark.parametrize("degrees", [90, 180, 270])

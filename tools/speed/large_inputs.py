@@ -21,6 +21,8 @@ def small_and_large(data, scratch):
     build(data / "road" / "train", bundle)
     yield timed("`score`, 30 s of 432p video", "score", bundle, video)
     yield timed("`score`, the same at 1080p", "score", bundle, scratch / "hd.mp4")
+    build(data / "road" / "train", bundle, "--masks", "0,0,0.3,0.1")
+    yield timed("`score`, the same with a mask", "score", bundle, scratch / "hd.mp4")
 
     build(save_sound(scratch / "sound" / "normal" / "a.wav", hum(0, 60)).parents[1], bundle)
     for name, seconds in {"5 s": 5, "an hour": 3600}.items():
