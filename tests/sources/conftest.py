@@ -1,7 +1,6 @@
 import pytest
 
-from edge_osr.sources.live import dead_pictures, watched_folder
-from edge_osr.sources.live import readings as live_readings
+from edge_osr.sources.live import dead_pictures, fast_readings, watched_folder
 from edge_osr.sources.live import source as live
 
 
@@ -12,6 +11,6 @@ def quick_faults(monkeypatch):
     monkeypatch.setattr(live, "DEAD_LIMIT_S", 0.5)
     monkeypatch.setattr(live, "LONGEST_RETRY_S", 0.3)
     monkeypatch.setattr(dead_pictures, "FROZEN_S", 1.5)
-    monkeypatch.setattr(live_readings, "FROZEN_S", 0.5)
+    monkeypatch.setattr(fast_readings, "FROZEN_S", 0.5)
     monkeypatch.setattr(watched_folder, "SETTLE_S", 0.2)
     monkeypatch.setattr(watched_folder, "GIVE_UP_S", 2.0)

@@ -60,6 +60,10 @@ class MessageParser:
         self._first_lines: list[str] = []
         self._rows: RowParser | None = None
 
+    @property
+    def has_local_times(self) -> bool:
+        return bool(self.clock and self.clock.is_text and self.moment.is_local)
+
     def restart(self) -> None:
         """The format is read again. The header is kept, since a device sends it only when it starts."""
         self._first_lines, self._rows, self.clock = [], None, None
