@@ -8,10 +8,11 @@ best threshold with hindsight: the one that catches most with no more false even
 multiples of the way from the median to the 99th percentile, the 99.9th and the highest of its training scores,
 the same for every folder. A row above it alerts, and rows up to 10 apart are one event. A threshold that leaves
 over a fifth of normal time in alert, and more than edge-osr does, is out: one endless alert catches everything.
+For the same reason, `anew` counts only the events whose alert was raised at most 30 rows before they began.
 """
 
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from itertools import product as combinations
 from pathlib import Path
@@ -23,11 +24,12 @@ from sklearn.preprocessing import StandardScaler
 
 from tools.benchmark import peers, product
 from tools.benchmark.files import files_in, read_table
-from tools.benchmark.matching import Alert, Tally, tally
+from tools.benchmark.matching import Alert, Recording, Tally, tally, touches
 from tools.benchmark.sets import watched
 
 QUANTILES, MULTIPLES = (0.99, 0.999, 1.0), np.geomspace(0.7, 20, 36)
-APART_ROWS, MOST_IN_ALERT = 10, 0.2
+APART_ROWS, EARLY_ROWS, MOST_IN_ALERT = 10, 30, 0.2
+OWN = ("edge-osr",)
 
 
 def pca(known: np.ndarray) -> Callable:
@@ -57,21 +59,31 @@ def alerts_above(times_s: np.ndarray, is_above: np.ndarray) -> list[Alert]:
     return [Alert(times_s[run[0]], times_s[run[-1]], times_s[run[0]]) for run in runs]
 
 
+def caught_anew(recording: Recording, alerts: list[Alert], times_s: np.ndarray) -> int:
+    early_s = EARLY_ROWS * np.median(np.diff(times_s))
+    return sum(
+        any(alert.raised_s >= event[0] - early_s and touches(alert.span, [event]) for alert in alerts)
+        for event in recording.events
+    )
+
+
 def main() -> None:
     if len(sys.argv) < 2 or sys.argv[1].startswith("-"):
         sys.exit(__doc__)
-    own, tried = Tally(), defaultdict(Tally)
+    tried, anew = defaultdict(Tally), Counter()
+
+    def count(key: tuple, recording: Recording, alerts: list[Alert], times_s: np.ndarray) -> None:
+        tried[key] += tally(recording, alerts)
+        anew[key] += caught_anew(recording, alerts, times_s)
+
     for folder in map(Path, sys.argv[1:]):
         recordings = watched(folder.resolve())
         alerts, fault = product.watch(folder / "train", [each.path for each in recordings])
-        found = sum((tally(each, alerts[each.path]) for each in recordings), Tally())
-        print(
-            f"{folder}: {fault or f'{len(found.delays_s)} of {found.events}, {found.false_events} false'}",
-            file=sys.stderr,
-        )
-        own += found
+        print(f"{folder}: {fault or f'{sum(map(len, alerts.values()))} alerts'}", file=sys.stderr)
         known = np.vstack([read_table(path)[1] for path in files_in(folder / "train")])
         scale, tables = StandardScaler().fit(known).transform, [read_table(each.path) for each in recordings]
+        for recording, (times_s, _) in zip(recordings, tables, strict=True):
+            count(OWN, recording, alerts[recording.path], times_s)
         for name, fit in PEERS.items():
             score = fit(scale(known))
             middle, *highs = np.quantile(score(scale(known)), [0.5, *QUANTILES])
@@ -79,27 +91,28 @@ def main() -> None:
                 scores = score(scale(rows))
                 for (at, high), multiple in combinations(enumerate(highs), MULTIPLES):
                     is_above = scores > middle + multiple * (high - middle)
-                    tried[name, at, multiple] += tally(recording, alerts_above(times_s, is_above))
-    print("| monitor | caught | false events | normal time in alert |\n|---|---|---|---|")
-    show("edge-osr", own)
-    for name in PEERS:
+                    count((name, at, multiple), recording, alerts_above(times_s, is_above), times_s)
+    own = tried[OWN]
+    print("| monitor | caught | false events | normal time in alert | anew |\n|---|---|---|---|---|")
+    for name in (*OWN, *PEERS):
         allowed = [
-            each
+            key
             for key, each in tried.items()
             if key[0] == name and each.false_events <= own.false_events
             if each.normal_in_alert_s <= max(MOST_IN_ALERT * each.normal_s, own.normal_in_alert_s)
         ]
-        show(
-            name,
-            max(
-                allowed, key=lambda each: (len(each.delays_s), -each.false_events), default=Tally(own.events)
-            ),
+        best = max(
+            map(tried.get, allowed),
+            key=lambda each: (len(each.delays_s), -each.false_events),
+            default=Tally(),
         )
-
-
-def show(name: str, found: Tally) -> None:
-    share = found.normal_in_alert_s / (found.normal_s or 1)
-    print(f"| {name} | {len(found.delays_s)} of {found.events} | {found.false_events} | {share:.1%} |")
+        share, most_anew = (
+            best.normal_in_alert_s / (best.normal_s or 1),
+            max(map(anew.get, allowed), default=0),
+        )
+        print(
+            f"| {name} | {len(best.delays_s)} of {own.events} | {best.false_events} | {share:.1%} | {most_anew} |"
+        )
 
 
 if __name__ == "__main__":
