@@ -139,6 +139,58 @@ def test_a_long_event_does_not_hide_another(events):
     assert (stuck["why"][0]["change"], stuck["reason"]) == ("stuck", "stopped")
 
 
+def test_a_channel_that_had_a_part_in_a_long_event_alerts_anew(events):
+    values = with_fault("high", slice(100, None))
+    values[100:110, 4] = values[600:610, 4] = 1
+    door, heat = events(values)
+    assert (door["why"][0]["channel"], door["start_s"], heat["start_s"]) == (
+        "door",
+        600 * STEP_S,
+        100 * STEP_S,
+    )
+
+
+@pytest.mark.parametrize(("step", "late_rows"), [(40, 7), (-40, 30)])
+def test_the_way_back_does_not_prolong_an_event(tmp_path, events, step, late_rows):
+    recorded, live = (works(days, days, 300)[:, :1] for days in (6, 1))
+    live[100:200] += step
+    (event,) = events(live, built(tmp_path, recorded, ("heat",)).bundle)
+    assert 199 <= event["end_s"] / STEP_S <= 199 + late_rows
+
+
+def works(days, seed, slowness=37):
+    """Thirty channels that follow one load."""
+    random, rows = np.random.default_rng(seed), np.arange(days * DAY)
+    return 5 * np.sin(rows / slowness + seed)[:, None] + 0.2 * random.standard_normal((len(rows), 30))
+
+
+@pytest.fixture(scope="module")
+def of_works(tmp_path_factory):
+    return built(tmp_path_factory.mktemp("works"), works(6, 0), [f"m{at}" for at in range(30)]).bundle
+
+
+def test_many_small_steps_are_one_short_event_that_names_the_largest(events, of_works):
+    values = works(1, 1)
+    values[150:, 5:25] += 1.3
+    values[150:, 17] += 0.7
+    (event,) = events(values, of_works)
+    assert (event["start_s"], event["why"][0]["channel"]) == (150 * STEP_S, "m17")
+
+
+def test_among_many_channels_a_lasting_event_hides_no_later_stir(events, of_works):
+    values = works(2, 1)
+    values[100:104, :25] += 3
+    values[100:, 0] += 60
+    values[400:403, 5:25] += 2
+    assert [event["start_s"] / STEP_S for event in events(values, of_works)] == [400, 100]
+
+
+def test_messages_with_fewer_digits_than_the_recordings_open_no_lasting_event(tmp_path, events):
+    recorded, live = (2.98 + works(3, seed, 3)[:, :12] / ([400] + [1] * 11) for seed in (0, 1))
+    raised = events(live.round(2), built(tmp_path, recorded, [f"m{at}" for at in range(12)]).bundle)
+    assert sum(event["end_s"] - event["start_s"] for event in raised) < 0.1 * len(live) * STEP_S
+
+
 def test_a_channel_that_is_far_out_does_not_make_the_others_look_strange(events):
     values = plant(3, 1)
     values[100:, 1] *= 8
@@ -260,7 +312,7 @@ def test_states_match_a_plain_loop_however_the_rows_are_batched():
     random = np.random.default_rng(4)
     values = np.where(random.random((200, 2)) < 0.1, np.nan, random.integers(0, 3, (200, 2)))
     spans, far = np.array([1, 4, 16, 64, 256, 1024]), np.array([[-9.0] * 2, [9.0] * 2])
-    channels = Channels(np.zeros(2, bool), np.ones(2), np.ones(2), far, spans, False)
+    channels = Channels(np.zeros(2, bool), np.ones(2), np.ones(2), far, far, spans, False)
     rows, stream = (
         Rows(values, 60.0 * np.arange(200), np.zeros(200), *np.zeros((2, 200), bool)),
         Stream(channels, 60),

@@ -35,6 +35,8 @@ class Channels:
     is_counter: np.ndarray
     centre: np.ndarray
     spread: np.ndarray
+    usual_range: np.ndarray
+    """(2, channels): the lowest and the highest value that it reached more than once."""
     far: np.ndarray
     """(2, channels). A value is cut off here before it enters a mean, so that a wild one is soon forgotten."""
     spans: np.ndarray

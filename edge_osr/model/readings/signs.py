@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from edge_osr.model.readings.memory import AGE, HOUR, MEANS, NOISES, STILL_S, Channels
+from edge_osr.model.readings.memory import AGE, HOUR, MEANS, NOISES, PEAK, STILL_S, Channels
 
 Aspect = Literal["level", "jump", "relation", "time", "noise", "stir", "lurch", "stuck"]
 JOINT: tuple[Aspect, ...] = ("stir", "lurch")
@@ -57,8 +57,26 @@ class Signs:
         return [*names, Sign("stuck", 0, 1)]
 
     @cached_property
+    def is_own(self) -> np.ndarray:
+        """For each sign, whether it shows only what its own channel does."""
+        return np.array([sign.aspect not in ("relation", *JOINT) for sign in self.names])
+
+    @cached_property
+    def is_crowd(self) -> np.ndarray:
+        """For each sign, whether it takes more than a few channels to raise it."""
+        is_many = len(self.channels.centre) >= MANY_CHANNELS
+        return np.array([is_many and sign.aspect == "stir" for sign in self.names])
+
+    @cached_property
+    def _usual_peak(self) -> np.ndarray:
+        furthest: np.ndarray = np.abs(self.channels.usual_range - self.channels.centre).max(axis=0)
+        return furthest
+
+    @cached_property
     def _spans(self) -> np.ndarray:
-        return np.array([[sign.span] for sign in self.names[:-1]])
+        """The rows that each must have seen. A move needs enough of what came before."""
+        before = self.channels.spans[2]
+        return np.array([[before if sign.aspect in JOINT else sign.span] for sign in self.names[:-1]])
 
     def __call__(self, states: np.ndarray) -> np.ndarray:
         """From (n, ROWS, channels) to (n, signs, channels)."""
@@ -69,17 +87,20 @@ class Signs:
         ladders[:, :, 1:] = np.minimum(ladders[:, :, 1:], ladders[:, :, :-1])
         noises = states[:, NOISES][:, : self.scales - 1] / self.channels.spread
         moved = moves(cut) * (ages > 0)
+        # The way back from outside the usual range is the end of a change, not a new one.
+        off_centre = np.abs(states[:, :1] - self.channels.centre)
+        is_news = states[:, PEAK, None] <= np.maximum(self._usual_peak, 2 * off_centre)
         # A stir is many channels on the move, however little. A lurch is the Mahalanobis length of their moves.
-        stirs = np.square(moved / self.usual_moves)
+        stirs = np.square(moved * is_news / self.usual_moves)
         parts = moved @ self.move_precision * moved
+        is_stirring = stirs >= np.minimum(stirs.max(axis=2, keepdims=True), 1)
         has_part = parts >= _PART_IN_A_LURCH * parts.max(axis=2, keepdims=True)
         signs = np.concatenate(
             [
                 ladders.reshape(len(states), -1, states.shape[2]),
                 np.minimum(noises[:, 1:], noises[:, :-1]),
-                np.log1p(stirs).mean(axis=2, keepdims=True)
-                * (stirs >= np.minimum(stirs.max(axis=2, keepdims=True), 1)),
-                np.sqrt(np.abs(parts.sum(axis=2, keepdims=True))) * has_part,
+                np.log1p(stirs).mean(axis=2, keepdims=True) * is_stirring,
+                np.sqrt(np.abs(parts.sum(axis=2, keepdims=True))) * (has_part & is_news),
                 states[:, STILL_S, None],
             ],
             axis=1,

@@ -42,8 +42,6 @@ class KnownState:
 class Usual:
     signs: Signs
     limits: Limits
-    usual_range: np.ndarray
-    """(2, channels), for explanations."""
     known: tuple[KnownState, ...] = ()
 
     def judge(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

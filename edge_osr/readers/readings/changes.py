@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_osr.events.findings import Finding
+from edge_osr.model.readings.signs import UNSEEN, Signs
 from edge_osr.readers.readings.explaining import Cause, Explainer, Moment, Step
 
 APART_ROWS = 64
@@ -45,6 +46,8 @@ class Change:
     step: Step | None = None
     first_sign: tuple[int, int] | None = None
     """The sign and channel that raised it."""
+    has_seen_calm: bool = False
+    """Since it was last given channels. Until then a stir is still that of the event which they came from."""
     states: deque[np.ndarray] = field(default_factory=lambda: deque(maxlen=_KEPT_STATES))
 
     def __post_init__(self) -> None:
@@ -52,6 +55,12 @@ class Change:
         """For each channel, the rows in which it was strange, each weighed by its share of the score."""
         self._noisy_rows = np.zeros(len(self.channels), int)
         self._scores: list[float] = []
+        self._strange_row = np.full(len(self.channels), -APART_ROWS)
+
+    def as_its_own(self, excess: np.ndarray, signs: Signs, marks: Marks) -> np.ndarray:
+        """Without the signs in which the channels of an earlier event would show."""
+        self.has_seen_calm |= bool(excess[signs.is_crowd].max(initial=UNSEEN) < marks.strange_score)
+        return np.where((signs.is_own | (signs.is_crowd & self.has_seen_calm))[:, None], excess, UNSEEN)
 
     def lasts(self, state: np.ndarray, excess: np.ndarray, offset_s: float, marks: Marks) -> bool:
         """Whether what raised it is still there. Else a sign that hovers at the mark would alert again and again."""
@@ -64,6 +73,20 @@ class Change:
         self.normal_since_s = offset_s if self.normal_since_s is None else self.normal_since_s
         return offset_s - self.normal_since_s >= marks.clear_s - 1e-6
 
+    def release_idle(self, moment: Moment) -> np.ndarray:
+        """Gives up the channels that have had no part in it for long, so that a change in them is news."""
+        idle: np.ndarray = (
+            self.channels & (self.rows - self._strange_row > APART_ROWS) & (self.rows >= APART_ROWS)
+        )
+        idle[self._strange_row.argmax()] = False
+        if self.step and idle[self.step.channel]:
+            is_held = self.step.lasts(moment.state, moment.offset_s)
+            idle[self.step.channel], self.step = not is_held, self.step if is_held else None
+        if self.first_sign and idle[self.first_sign[1]]:
+            self.first_sign = None
+        self.channels = self.channels & ~idle
+        return idle
+
     def note(self, finding: Finding, moment: Moment, marks: Marks, explainer: Explainer) -> None:
         """Takes a strange row, and gives its finding the account so far."""
         self.stirred_s = moment.offset_s if self.stirred_s is None else self.stirred_s
@@ -73,15 +96,24 @@ class Change:
             return
         by_channel = np.where(self.channels, moment.excess.max(axis=0), -np.inf)
         shares = np.clip(by_channel / max(finding.score, 1e-9), 0, 1)
-        self.tally += shares * (by_channel >= min(marks.strange_score, finding.score))
+        is_strange = by_channel >= min(marks.strange_score, finding.score)
+        self.tally += shares * is_strange
+        # One channel that is far out spoils the relations of all. Only it is then part of the event.
+        by_itself = is_strange & (
+            moment.excess[explainer.signs.is_own | explainer.signs.is_crowd].max(axis=0)
+            >= marks.strange_score
+        )
+        self._strange_row[by_itself if by_itself.any() else is_strange] = self.rows
         if self.began_s is None:
             self.began_s, self.causes = moment.offset_s, self._causes(moment, by_channel, explainer)
             channel = int(by_channel.argmax())
             self.first_sign = int(moment.excess[:, channel].argmax()), channel
             since_s = explainer.since_s(self.causes[0], moment)
-            self.step = explainer.step(self.causes[0], moment, since_s)
+            step = explainer.step(self.causes[0], moment, since_s)
+            # A step that is usual for its channel, and alerts only in company, does not keep the event open.
+            self.step = step if explainer.is_strange_alone(self.causes[0].channel, moment) else None
             # What came on gradually began no later than it first showed.
-            self.since_s = max(since_s if self.step else min(since_s, self.stirred_s), self.not_before_s)
+            self.since_s = max(since_s if step else min(since_s, self.stirred_s), self.not_before_s)
             if self.causes[0].sign.aspect == "stuck":  # which is known exactly
                 self.since_s = since_s
         elif 0 < self.rows <= APART_ROWS and not self.rows % _RETOLD_ROWS:
@@ -102,7 +134,7 @@ class Change:
             self.causes, finding.revises = causes, True
 
     def _causes(self, moment: Moment, by_channel: np.ndarray, explainer: Explainer) -> list[Cause]:
-        order = np.lexsort((-by_channel, -self.tally))[:_MOST_CAUSES].tolist()
+        order = np.lexsort((-explainer.moved(moment), -by_channel, -self.tally))[:_MOST_CAUSES].tolist()
         return [
             explainer.cause(channel, moment, self._noisy_rows[channel])
             for channel in order

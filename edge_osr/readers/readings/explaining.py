@@ -8,7 +8,7 @@ import numpy as np
 
 from edge_osr.bundle.verdict import spoken_time
 from edge_osr.model.readings.memory import AGE, HOUR, NOISES, STILL_S
-from edge_osr.model.readings.signs import JOINT, Sign
+from edge_osr.model.readings.signs import JOINT, Sign, moves, scaled_means
 from edge_osr.model.readings.usual import Usual
 
 _FAR = 0.5
@@ -54,8 +54,18 @@ class Step(NamedTuple):
 class Explainer:
     def __init__(self, usual: Usual, names: Sequence[str]) -> None:
         self._usual, self._names = usual, names
-        self._signs, self._channels = usual.signs, usual.signs.channels
+        self.signs, self._channels = usual.signs, usual.signs.channels
         self._is_noise = [sign.aspect == "noise" for sign in usual.signs.names]
+        self._is_joint = np.array([sign.aspect in JOINT for sign in usual.signs.names])
+
+    def is_strange_alone(self, channel: int, moment: Moment) -> bool:
+        return bool(moment.excess[~self._is_joint, channel].max() > 0)
+
+    def moved(self, moment: Moment) -> np.ndarray:
+        """For each channel, how far it has just moved, against its usual moves."""
+        moved = moves(scaled_means(moment.state[None], self._channels))[0] / self.signs.usual_moves
+        furthest: np.ndarray = np.abs(moved).max(axis=0)
+        return furthest
 
     def is_noisy(self, moment: Moment) -> np.ndarray:
         noisy: np.ndarray = moment.excess[self._is_noise].max(axis=0, initial=0) > 0
@@ -67,7 +77,11 @@ class Explainer:
         sign = self._telling_sign(channel, own, moment.excess[:, channel], noisy_rows)
         centre, spread = self._channels.centre[channel], self._channels.spread[channel]
         name = self._names[channel]
-        value, usual, change = own[0], self._usual.usual_range[:, channel], "high" if sign.way > 0 else "low"
+        value, usual, change = (
+            own[0],
+            self._channels.usual_range[:, channel],
+            "high" if sign.way > 0 else "low",
+        )
         form = "{name} is {value}, usually {usual}."
         scale = int(np.searchsorted(self._channels.spans, sign.span))
         if sign.aspect == "stuck":
@@ -81,16 +95,17 @@ class Explainer:
             change, value = "noisy", own[NOISES][scale - 1]
             usual = np.array([0, self._top(sign, channel) * spread])
             form = "{name} jumps by about {value} from one reading to the next, usually {usual}."
-        elif sign.aspect == "time" and self._signs.hours is not None:
-            middle, half = self._signs.hours[:, int(own[HOUR]), channel]
+        elif sign.aspect == "time" and self.signs.hours is not None:
+            middle, half = self.signs.hours[:, int(own[HOUR]), channel]
             change, usual = "unusual_time", centre + spread * (middle + np.array([-half, half]))
             form = "{name} is {value}, at this time usually {usual}."
         elif sign.aspect == "relation":
-            unexplained = self._signs.unexplained((state[0] - self._channels.centre) / self._channels.spread)[
+            unexplained = self.signs.unexplained((state[0] - self._channels.centre) / self._channels.spread)[
                 channel
             ]
             tops = [way * self._top(Sign("relation", 1, way), channel) for way in (-1, 1)]
             change, usual = "relation", value + spread * (np.array(tops) - unexplained)
+            usual = usual if self._channels.usual_range[0, channel] < 0 else np.maximum(usual, 0)
             form = "{name} is {value}, where the other readings suggest {usual}."
         elif sign.aspect == "jump" and usual[0] <= value <= usual[1]:
             before = own[min(scale + 3, 5)]
@@ -100,8 +115,11 @@ class Explainer:
             tops = [way * self._top(Sign("level", sign.span, way), channel) for way in (-1, 1)]
             value, usual = own[scale], centre + spread * np.array(tops)
             form = "{name} averages {value}, usually {usual}."
-        # Two digits of what the channel usually does.
+        # Two digits of what the channel usually does, or three where the value would look like a bound.
         decimals = 1 - math.floor(math.log10(max(min(spread, np.ptp(usual) or spread), spread / 10) * 4))
+        decimals += bool(
+            np.abs(value - usual).min() < 10.0 ** -max(decimals, 0) and np.ptp(usual) and value not in usual
+        )
         value, low, high = (round(float(number), max(decimals, 0)) + 0.0 for number in (value, *usual))
         why = {
             "channel": name,
@@ -122,11 +140,11 @@ class Explainer:
         sign, channel, (state, _, offsets_s, rows) = cause.sign, cause.channel, moment
         if sign.aspect == "stuck":
             return float(offsets_s[-1] - state[STILL_S, channel])
-        strongest = self._signs.names[moment.excess[:, channel].argmax()]
+        strongest = self.signs.names[moment.excess[:, channel].argmax()]
         rows = rows[-max(16, 4 * sign.span, 4 * strongest.span) :]
         series = rows[:, channel]
         if sign.aspect == "relation":
-            series = self._signs.unexplained((rows - self._channels.centre) / self._channels.spread)[
+            series = self.signs.unexplained((rows - self._channels.centre) / self._channels.spread)[
                 :, channel
             ]
         elif sign.aspect == "noise":
@@ -153,10 +171,10 @@ class Explainer:
     def _telling_sign(self, channel: int, own: np.ndarray, excess: np.ndarray, noisy_rows: int) -> Sign:
         """One change shows in several signs. The plainest that accounts for it is told."""
         best: dict[str, tuple[float, Sign]] = {}
-        for sign, past in zip(self._signs.names, excess.tolist(), strict=True):
+        for sign, past in zip(self.signs.names, excess.tolist(), strict=True):
             if sign.aspect not in JOINT and (sign.aspect not in best or past > best[sign.aspect][0]):
                 best[sign.aspect] = past, sign
-        low, high = self._usual.usual_range[:, channel]
+        low, high = self._channels.usual_range[:, channel]
         if noisy_rows >= _NOISY_ROWS and abs(own[2] - own[4]) < own[NOISES][1]:
             return best["noise"][1]
         if abs(own[0] - (low + high) / 2) > (0.5 + _FAR) * (high - low) and best["stuck"][0] < excess.max():
@@ -168,4 +186,4 @@ class Explainer:
         return Sign("jump", 1, 1 if own[0] > own[3] else -1)
 
     def _top(self, sign: Sign, channel: int) -> float:
-        return float(self._usual.limits.top[self._signs.names.index(sign), channel])
+        return float(self._usual.limits.top[self.signs.names.index(sign), channel])

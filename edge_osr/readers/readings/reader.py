@@ -15,12 +15,12 @@ from edge_osr.events.levels import Thresholds
 from edge_osr.features.extractor import Extractor
 from edge_osr.frames import Frame
 from edge_osr.model.readings.memory import ROWS, Channels
-from edge_osr.model.readings.signs import JOINT, MANY_CHANNELS, UNSEEN, Signs
+from edge_osr.model.readings.signs import Signs
 from edge_osr.model.readings.stream import Rows
 from edge_osr.model.readings.usual import KnownState, Limits, Usual
 from edge_osr.readers.likeness import Look
 from edge_osr.readers.reader import Reader, WatchRules
-from edge_osr.readers.readings.changes import APART_ROWS, Change, Marks
+from edge_osr.readers.readings.changes import Change, Marks
 from edge_osr.readers.readings.embedder import MomentEmbedder
 from edge_osr.readers.readings.explaining import Explainer, Moment
 
@@ -42,8 +42,6 @@ class ReadingsReader(Reader):
         self._usual, width = cast(Usual, bundle.scorer), len(bundle.frames.channels)
         self._stream = cast(MomentEmbedder, embedder).stream()
         self._explainer = Explainer(self._usual, bundle.frames.channels)
-        shared = ("relation", "lurch") if width >= MANY_CHANNELS else ("relation", *JOINT)
-        self._is_own = [[sign.aspect not in shared] for sign in self._usual.signs.names]
         self._recent = np.empty((0, 1 + width))  # offsets and values
         self._changes = [Change(0, np.ones(width, bool))]
         self.batch = 1 if rules.settle_after_s else self.batch
@@ -92,8 +90,9 @@ class ReadingsReader(Reader):
             vector = state.astype(np.float32).ravel()
             for change in changes:
                 finding = Finding(self.bundle.classes[label], score, p_value, vector, change.thing)
-                # What an earlier event's channels do would show in all that is judged together with them.
-                past = excess[at] if change is changes[0] else np.where(self._is_own, excess[at], UNSEEN)
+                past = excess[at]
+                if change is not changes[0]:
+                    past = change.as_its_own(past, self._usual.signs, marks)
                 if len(changes) > 1:
                     finding.score = float(past[:, change.channels].max())
                     finding.p_value = self.bundle.tail.p_value_of(finding.score)
@@ -123,11 +122,12 @@ class ReadingsReader(Reader):
             self._usual = replace(usual, known=(*usual.known[:built], *usual.known[built:][-_MOST_SETTLED:]))
             finding.settled = True
             self._end(change)
-        elif change.rows >= APART_ROWS and change is self._changes[-1]:
-            others = change.channels & (change.tally == 0)
-            if others.any():
-                change.channels = change.channels & ~others
-                self._changes.append(Change(change.thing + 1, others))
+        elif (idle := change.release_idle(moment)).any():
+            newest = self._changes[-1]
+            if change is newest:
+                self._changes.append(Change(change.thing + 1, idle))
+            else:
+                newest.channels, newest.has_seen_calm = newest.channels | idle, newest.began_s is not None
 
     def _end(self, change: Change) -> None:
         """Its channels go back to those that are watched for anything new."""

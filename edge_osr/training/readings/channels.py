@@ -20,6 +20,8 @@ _RISES_OF_A_COUNTER = 20
 _CONSTANT_SHARE = 0.02
 """The spread of a channel that never moved, as a share of its value: about what a cheap sensor is good to."""
 _LEAST_SPREAD = 1e-3
+_ROUNDING = 1e-3
+"""Of a value: about what writing it with three digits changes."""
 _HELD_SHARE = 0.2
 """A sensor that is silent for more of the time reports on change. Less may be lost messages."""
 _DOUBT = 0.42
@@ -30,10 +32,10 @@ _WANDERING = 6
 
 class Survey(NamedTuple):
     channels: Channels
-    usual_range: np.ndarray
-    """(2, channels)"""
     resolution: np.ndarray
     """The step between two neighbouring values, in spreads. 0 for a channel that never moved."""
+    rounding: np.ndarray
+    """In spreads. Live messages may have fewer digits than the recordings, so no relation relies on finer ones."""
     drift: np.ndarray
     """1 or more: how much further than the recordings show a channel may wander in time."""
     doubt: float
@@ -87,11 +89,12 @@ def survey(values: np.ndarray, is_counter: np.ndarray, duration_s: float, held_s
         is_counter,
         centre,
         spread,
+        np.array([low, high]),
         np.array([low - reach, high + reach]),
         _spans(len(values)),
         held_share > _HELD_SHARE,
     )
-    return Survey(channels, np.array([low, high]), resolution, drift, doubt, is_far)
+    return Survey(channels, resolution, _ROUNDING * np.abs(centre) / spread, drift, doubt, is_far)
 
 
 def _spans(count: int) -> np.ndarray:

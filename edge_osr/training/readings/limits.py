@@ -66,6 +66,7 @@ def fit_limits(names: Sequence[Sign], seen: Seen, survey: Survey, step_s: float)
     least = np.array([[LEAST_MARGINS.get(sign.aspect, 0.0)] * width for sign in names])
     least[aspects[:, 0] == "level"] /= math.sqrt(survey.doubt)  # which already raises the score that alerts
     least[aspects[:, 0] == "relation"] *= np.minimum(residual_spread + 0.2, 1)  # a tight one breaks sooner
+    least = np.maximum(least, (aspects == "relation") * _MARGIN_SHARE * survey.rounding)
     least[~is_joint] = np.maximum(least, _MARGIN_SHARE * survey.resolution / np.sqrt(spans))[~is_joint]
     margin = np.maximum(
         _MARGIN_SHARE * (top - middle + np.maximum(top - np.nanmedian(maxima, axis=0), 0)), least

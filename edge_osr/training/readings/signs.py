@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from edge_osr.model.readings.memory import HOUR, Channels
+from edge_osr.model.readings.memory import HOUR
 from edge_osr.model.readings.signs import Signs, cut_off, moves, scaled_means
+from edge_osr.training.readings.channels import Survey
 
 _RIDGE, _MOVE_RIDGE, _LEAST_MOVE = 0.03, 0.01, 0.05
 """In spreads, squared for the ridges: a relation or a stillness that is tighter than this is not relied on."""
@@ -13,7 +14,8 @@ _DAYS_FOR_HOURS, _DAYS_FOR_WEEKENDS, _DAYS_FOR_WEEKDAYS = 2.9, 13, 55
 _ROWS_OF_AN_HOUR = (6, 300)
 
 
-def fit_signs(states: np.ndarray, channels: Channels, scales: int, clocked_days: float) -> Signs:
+def fit_signs(states: np.ndarray, survey: Survey, scales: int, clocked_days: float) -> Signs:
+    channels = survey.channels
     means = scaled_means(states, channels)
     rows, moved, identity = means[:, 0], moves(cut_off(means, channels)), np.eye(means.shape[2])
     residuals = None
@@ -25,7 +27,7 @@ def fit_signs(states: np.ndarray, channels: Channels, scales: int, clocked_days:
         channels,
         scales,
         np.quantile(np.abs(moved), 0.99, axis=0) + _LEAST_MOVE,
-        np.linalg.inv(np.cov(moved[:, 0].T) + _MOVE_RIDGE * identity),
+        np.linalg.inv(np.cov(moved[:, 0].T) + np.diag(_MOVE_RIDGE + survey.rounding**2)),
         residuals,
         _fit_hours(rows, states[:, HOUR, 0].astype(int), clocked_days)
         if clocked_days >= _DAYS_FOR_HOURS

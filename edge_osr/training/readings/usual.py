@@ -41,7 +41,7 @@ def fit_usual(states: np.ndarray, survey: Survey, step_s: float) -> tuple[Usual,
     def signs_without(part: slice) -> Signs:
         rows = np.flatnonzero(is_plain)
         rows = rows[(rows < part.start) | (rows >= part.stop)][:: 1 + count // _FITTED_ROWS]
-        return fit_signs(states[rows], channels, scales, clocked_days)
+        return fit_signs(states[rows], survey, scales, clocked_days)
 
     part_signs = [signs_without(part) for part in parts]
     stretches = [
@@ -52,7 +52,7 @@ def fit_usual(states: np.ndarray, survey: Survey, step_s: float) -> tuple[Usual,
     def usual_without(part: int | None, signs: Signs) -> Usual:
         kept = [seen for stretch, seen in enumerate(stretches) if stretch // each != part]
         seen = Seen(*map(np.concatenate, zip(*kept, strict=True)))
-        usual = Usual(signs, fit_limits(signs.names, seen, survey, step_s), survey.usual_range)
+        usual = Usual(signs, fit_limits(signs.names, seen, survey, step_s))
         return _with_rare_states(usual, states, survey, slice(0, 0) if part is None else parts[part])
 
     whole, held = usual_without(None, signs_without(slice(0, 0))), []
