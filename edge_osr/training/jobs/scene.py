@@ -30,7 +30,7 @@ from edge_osr.training.scene.finding import find_things
 from edge_osr.training.scene.kinds import with_taught
 from edge_osr.training.scene.learning import blank_sight, learn_things, main_things
 from edge_osr.training.scene.pictures import calm_places, is_crowded, sample_view, without_vectors
-from edge_osr.training.scene.view import fit_view
+from edge_osr.training.scene.view import fit_view, without_doubt
 
 log = logging.getLogger(__name__)
 
@@ -73,14 +73,19 @@ def _learn_view(request: Request, classes: Sequence[str], normal: int, embedder:
     sampled, some_normal = sample_view(request.files, classes[normal], normal, embedder)
     samples = sampled.samples
     fitted = fit_view(samples, recipe, extractor.cell_channels)
+    scene, keen = cast(SceneScorer, fitted.scorer), without_doubt(fitted, recipe.alpha)
+    reference_p = min(0.5, _REFERENCE_ALPHAS * recipe.alpha)
+    has_normal = any(file.label == classes[normal] for file in request.files)
+    crowded = has_normal and is_crowded(
+        some_normal, scene, math.exp(keen.tail.score_at(reference_p)), embedder
+    )
+    fitted = keen if crowded else fitted
     bundle = calibrated(
         *(fitted, classes, recipe, embedder.spec, extractor, sampled.frame_step_s),
         job=SceneReader.job,
-        reference_p=min(0.5, _REFERENCE_ALPHAS * recipe.alpha),
+        reference_p=reference_p,
         lowest_level=_LOWEST_LEVEL,
     )
-    level = math.exp(bundle.tail.score_at(bundle.events.reference_p))
-    has_normal = any(file.label == classes[normal] for file in request.files)
     # A lesson adds to the scene without fitting it again, so one sample is enough.
     kept, bare = samples.take(np.flatnonzero(samples.origins == RECORDED)[:1]), without_vectors(samples)
     return _EmptyView(
@@ -89,8 +94,8 @@ def _learn_view(request: Request, classes: Sequence[str], normal: int, embedder:
         replace(sampled, samples=bare),
         held_out_trials(bundle, fitted, sampled),
         replace(kept, vectors=kept.vectors.astype(np.float32)),
-        has_normal and is_crowded(some_normal, _scene(bundle), level, embedder),
-        calm_places(some_normal, _scene(bundle)),
+        crowded,
+        calm_places(some_normal, scene),
     )
 
 

@@ -1,6 +1,7 @@
 """Fits the cell-by-cell score to pictures of the empty view, and calibrates it on altered copies."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,7 +16,7 @@ from edge_osr.model.scene import (
     offset_energy,
 )
 from edge_osr.training.calibration.folds import training_and_held_out
-from edge_osr.training.calibration.tail_fit import calibrate, gather
+from edge_osr.training.calibration.tail_fit import calibrate, fit_tail, gather
 from edge_osr.training.fitting import Fitted, HeldOut
 from edge_osr.training.parallel import map_on_cores
 
@@ -146,3 +147,13 @@ def fit_view(samples: Samples, recipe: Recipe, channels: int) -> Fitted:
     tail, grid = calibrate({0: held_out}, samples, recipe.alpha)
     refit = partial(background, samples, channels=channels)
     return Fitted(refit(np.arange(len(samples))), tail, None, held_out, grid, samples, refit=refit)
+
+
+def without_doubt(fitted: Fitted, alpha: float) -> Fitted:
+    """With a tail that is not widened where stretches of the recording differ, as slow traffic makes them.
+
+    In a crowd the cells only propose things, and their looks decide. A wide tail would hide the crowd itself.
+    """
+    scores = fitted.held_out.scores
+    tail, grid = fit_tail(scores, np.arange(len(scores)), alpha)
+    return replace(fitted, tail=tail, grid=grid)
