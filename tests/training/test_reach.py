@@ -14,6 +14,9 @@ from edge_osr.bundle.contents import summary
 from edge_osr.bundle.verdict import judge
 from edge_osr.cli.main import main
 from edge_osr.features.graph import Graph
+from edge_osr.frames import FrameSpec
+from edge_osr.training.reach.sites import Place, read_places
+from tests.rigs.media import ffmpeg
 from tests.rigs.monitoring import edge_osr_command
 from tests.rigs.mosquitto import Subscriber
 from tests.rigs.teaching import yard_bundle
@@ -144,6 +147,12 @@ def test_many_false_alerts_are_good_only_if_they_were_asked_for(alerts, guess, a
     verdict = judge(facts)
     assert verdict.verdict == grade and said in verdict.false_alerts
     assert "6 hours or more" in verdict.advice[-1]
+
+
+def test_a_place_at_the_end_of_a_clip_lasts_longer_than_a_glitch(tmp_path):
+    place = Place(0, ffmpeg("-f lavfi -i testsrc2=64x48:rate=10:d=1", tmp_path / "a.mp4"), 0.6, 1)
+    ((_, frames),) = read_places([place], FrameSpec("picture", 32, 32), 2, None)
+    assert [frame.offset_s for frame in frames] == pytest.approx([0.6, 0.8, 1, 1.2])
 
 
 def test_a_quiet_view_notices_a_small_object():

@@ -113,7 +113,15 @@ def read_places(
                 frame = _light(frame)
                 for place in (place for place in waiting if at_s >= place.from_s - 1e-6):
                     found[place].append(frame)
-        yield from ((place, frames) for place, frames in found.items() if frames)
+        for place, frames in found.items():
+            if frames:
+                yield place, _held(frames) if frames[0].original and not frames[0].still else frames
+
+
+def _held(frames: list[Frame]) -> list[Frame]:
+    """The last picture stays, where a short clip has too few for anything to outlast a glitch."""
+    last, missing = frames[-1], range(1, _FEWEST_FRAMES - len(frames) + 1)
+    return [*frames, *(replace(last, offset_s=last.offset_s + step * LOOK_S) for step in missing)]
 
 
 def _light(frame: Frame) -> Frame:
