@@ -32,7 +32,11 @@ class MqttTopic(LiveReadings):
 
     def stream(self) -> None:
         self.restart()
-        self._subscription.listen(self, self._take_messages)
+        self._subscription.listen(
+            self,
+            self._take_messages,
+            1 / self.spec.rate_hz if self.spec.rate_hz and self.spec.quiet_s else 0.0,
+        )
 
     def _take_messages(self, messages: list[MQTTMessage]) -> None:
         fresh: list[Message] = []

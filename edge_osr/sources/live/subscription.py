@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from paho.mqtt.client import MQTTMessage
 from paho.mqtt.enums import MQTTErrorCode
 
@@ -11,7 +12,8 @@ from edge_osr.errors import EdgeOsrError
 from edge_osr.sources.live.source import LiveSource, Trouble
 from edge_osr.sources.settings import SourceSettings, describe
 
-_KEEPALIVE_S = 4
+_KEEPALIVE_S, _WAIT_S = (4, 30), (0.25, 1.0)
+"""Each grows with a sensor's step, or hundreds of slow ones would keep a core busy with waking up."""
 _MOST_GATHERED = 64
 
 
@@ -34,8 +36,10 @@ class Subscription:
         self._password = settings.password()
         make_client(broker)  # so that wrong settings raise at once
 
-    def listen(self, source: LiveSource, take: Callable[[list[MQTTMessage]], None]) -> None:
-        """Hands on what has come, a few times a second or more, until the source closes. Raises Trouble."""
+    def listen(
+        self, source: LiveSource, take: Callable[[list[MQTTMessage]], None], step_s: float = 0.0
+    ) -> None:
+        """Hands on what has come, once a second or more often, until the source closes. Raises Trouble."""
         messages: list[MQTTMessage] = []
         refusals: list[str] = []
 
@@ -51,7 +55,8 @@ class Subscription:
             else:
                 source.note_connected()
 
-        client = make_client(self._broker, keepalive_s=_KEEPALIVE_S)
+        client = make_client(self._broker, keepalive_s=int(np.clip(2 * step_s, *_KEEPALIVE_S)))
+        wait_s = float(np.clip(step_s / 4, *_WAIT_S))
         if self._password:
             client.username_pw_set(client.username, self._password)
         client.on_connect, client.on_subscribe = on_connect, on_subscribe
@@ -60,7 +65,7 @@ class Subscription:
             status = client.reconnect()
             while status == MQTTErrorCode.MQTT_ERR_SUCCESS and not refusals and not source.closing.is_set():
                 waiting = len(messages)
-                status = client.loop(0 if waiting else 0.25)
+                status = client.loop(0 if waiting else wait_s)
                 if len(messages) in (waiting, _MOST_GATHERED):
                     take(messages)
                     messages.clear()

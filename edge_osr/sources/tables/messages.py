@@ -70,6 +70,8 @@ class MessageParser:
 
     def parse(self, messages: Sequence[Message], *, at_end: bool = False, hurry: bool = False) -> np.ndarray:
         """With `hurry`, a few lines of CSV are enough to tell their layout, if their channels have names."""
+        if not messages and not self._first_lines:
+            return np.empty((0, 1 + len(self.channels)))
         rows: list[list[float]] = []
         lines: list[str] = []
         for text, topic in messages:
