@@ -149,3 +149,19 @@ def test_an_event_is_taught_as_normal_on_the_device(room, tmp_path):
     assert rows[:20, 1].max() < 21 and rows[:, 1].max() > 28
     assert edge_osr_command("teach", "--event", first["id"], "--label", "normal", *state).returncode == 0
     assert starts() == []
+
+
+def test_record_takes_a_hubs_messages_from_a_pipe(tmp_path):
+    def record(times):
+        messages = (
+            'hall/heat 21.4\nhall/door ON\nplug/tele {"Power": [4, 9, 2]}\nhall/heat unavailable\n' * times
+        )
+        return edge_osr_command(
+            "record", "-", "--kind", "table", "--label", "normal", "-o", tmp_path, input=messages
+        )
+
+    assert record(1).returncode == 0
+    header, first, *_ = next(tmp_path.rglob("*.csv")).read_text().splitlines()
+    assert header.split(",")[1:4] == ["hall_heat", "hall_door", "plug_tele_Power_1"]
+    assert list(map(float, first.split(",")[1:])) == [21.4, 1, 4, 9, 2]
+    assert "--rate" in record(100).stderr

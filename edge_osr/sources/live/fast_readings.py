@@ -26,6 +26,7 @@ _TIMING_ROWS = 128
 _MAX_HELD_ROWS = 200_000
 _RATE_CHECK_S = 20.0
 _CLOCK_SLACK_S = 120.0
+_NO_TIMES = "its readings carry no times. Give their rate with --rate."
 
 
 class FastReadings:
@@ -60,6 +61,8 @@ class FastReadings:
         """Each row is a time and the channels, as the parser gives them."""
         if len(rows := self._whole.join(rows)) or at_end:
             self._take_rows(rows[np.isfinite(rows[:, 0])] if self._parser.clock else rows, at_end)
+        if at_end and self._parser.channels and not self._source.spec.rate_hz:
+            raise EdgeOsrError(f"{self._source.name}: {_NO_TIMES}")
 
     def _take_rows(self, rows: np.ndarray, at_end: bool) -> None:
         is_timed = self._parser.clock is not None
@@ -141,9 +144,7 @@ class FastReadings:
         elif not rate_hz and not at_end and self._rows < _MAX_HELD_ROWS:
             return None
         if timing is None:
-            raise EdgeOsrError(
-                f"{self._source.name}: its readings carry no times. Give their rate with --rate."
-            )
+            raise EdgeOsrError(f"{self._source.name}: {_NO_TIMES}")
         self._unit_s = unit_s if clock else 1 / timing.rate_hz
         self._source.spec = with_own_rate(self._source.spec, timing.rate_hz, self._parser.channels)
         start_s = 0.0 if not self._end_s and self._may_be_recording else self._source.elapsed_s() - waited_s

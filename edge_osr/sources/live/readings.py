@@ -135,8 +135,10 @@ class LiveReadings(LiveSource):
             rate_hz = self.settings.rate_hz
         elif waited_s >= COUNTING_S:
             rate_hz = count / waited_s
-        elif at_end or count > 2 * FASTEST_HZ * COUNTING_S:
+        elif count > 2 * FASTEST_HZ * COUNTING_S:
             rate_hz = math.inf
+        elif at_end:  # A few messages that each hold only some channels are a hub's.
+            rate_hz = 1.0 if np.isnan(held[:, 1:]).any() else math.inf
         else:
             return []
         self._undecided = []
