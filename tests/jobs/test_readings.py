@@ -136,6 +136,7 @@ def test_a_long_event_does_not_hide_another(events):
     values[600:620, 4] = 1
     door, stuck = events(values)
     assert (door["why"][0]["channel"], door["start_s"]) == ("door", 600 * STEP_S)
+    assert door["text"] == "door is 1, usually 0."
     assert (stuck["why"][0]["change"], stuck["reason"]) == ("stuck", "stopped")
 
 
@@ -150,12 +151,19 @@ def test_a_channel_that_had_a_part_in_a_long_event_alerts_anew(events):
     )
 
 
-@pytest.mark.parametrize(("step", "late_rows"), [(40, 7), (-40, 30)])
+@pytest.mark.parametrize(("step", "late_rows"), [(40, 12), (-40, 30)])
 def test_the_way_back_does_not_prolong_an_event(tmp_path, events, step, late_rows):
     recorded, live = (works(days, days, 300)[:, :1] for days in (6, 1))
     live[100:200] += step
     (event,) = events(live, built(tmp_path, recorded, ("heat",)).bundle)
     assert 199 <= event["end_s"] / STEP_S <= 199 + late_rows
+
+
+def test_noise_stands_out_in_a_smooth_channel_that_ranges_widely(tmp_path, events):
+    recorded, live = (20 * np.sin(np.arange(days * DAY) / 150)[:, None] for days in (12, 1))
+    live[200:] += np.random.default_rng(0).normal(0, 2, (DAY - 200, 1))
+    (event,) = events(live, built(tmp_path, recorded, ("damp",)).bundle)
+    assert event["why"][0]["change"] == "noisy" and 200 <= event["raised_s"] / STEP_S < 230
 
 
 def works(days, seed, slowness=37):

@@ -121,6 +121,7 @@ class Explainer:
             np.abs(value - usual).min() < 10.0 ** -max(decimals, 0) and np.ptp(usual) and value not in usual
         )
         value, low, high = (round(float(number), max(decimals, 0)) + 0.0 for number in (value, *usual))
+        decimals *= not all(number.is_integer() for number in (value, low, high))
         why = {
             "channel": name,
             "change": change,
@@ -175,7 +176,10 @@ class Explainer:
             if sign.aspect not in JOINT and (sign.aspect not in best or past > best[sign.aspect][0]):
                 best[sign.aspect] = past, sign
         low, high = self._channels.usual_range[:, channel]
-        if noisy_rows >= _NOISY_ROWS and abs(own[2] - own[4]) < own[NOISES][1]:
+        # A step is one big jump too. Noise leaves the level where it was, or keeps on while the channel drifts.
+        keeps_on = own[NOISES][0] > own[NOISES][1] / 2 and abs(own[1] - own[2]) < own[NOISES][1]
+        has_stayed = abs(own[2] - own[4]) < own[NOISES][1]
+        if noisy_rows >= _NOISY_ROWS and (has_stayed or (keeps_on and best["noise"][0] > 0)):
             return best["noise"][1]
         if abs(own[0] - (low + high) / 2) > (0.5 + _FAR) * (high - low) and best["stuck"][0] < excess.max():
             return Sign("level", 1, 1 if own[0] > high else -1)

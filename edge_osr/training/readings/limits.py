@@ -24,6 +24,7 @@ LEAST_MARGINS = {
     "lurch": 0.8,
 }
 """In spreads. However steady a channel was, a smaller change is not worth an alert."""
+_SMOOTH = 0.2
 WIDER = {"time": 1.5, "noise": 2.0}
 """These vary more from one week to the next than within the recordings."""
 _MARGIN_SHARE = 0.27
@@ -66,6 +67,8 @@ def fit_limits(names: Sequence[Sign], seen: Seen, survey: Survey, step_s: float)
     least = np.array([[LEAST_MARGINS.get(sign.aspect, 0.0)] * width for sign in names])
     least[aspects[:, 0] == "level"] /= math.sqrt(survey.doubt)  # which already raises the score that alerts
     least[aspects[:, 0] == "relation"] *= np.minimum(residual_spread + 0.2, 1)  # a tight one breaks sooner
+    is_noise = aspects[:, 0] == "noise"  # In a smooth channel, less of it stands out.
+    least[is_noise] = np.clip(top[is_noise], _SMOOTH * least[is_noise], least[is_noise])
     least = np.maximum(least, (aspects == "relation") * _MARGIN_SHARE * survey.rounding)
     least[~is_joint] = np.maximum(least, _MARGIN_SHARE * survey.resolution / np.sqrt(spans))[~is_joint]
     margin = np.maximum(
