@@ -12,6 +12,7 @@ need mosquitto mosquitto
 need mosquitto_sub mosquitto-clients
 need ffmpeg ffmpeg
 need openssl openssl
+need shellcheck shellcheck
 need cc "gcc libc6-dev"
 has firefox || need firefox-esr firefox-esr
 has chromium-browser || need chromium chromium
