@@ -29,7 +29,8 @@ class SoundWindower:
         if sound_format != self._format:
             frames = self._resample(None)
             self._format = sound_format
-            self._resampler = AudioResampler("flt", rate=self._rate_hz)
+            # By default each starts idle threads, which last until Python next collects garbage.
+            self._resampler = AudioResampler("flt", rate=self._rate_hz, threads=1)
         decoded.pts = None
         return frames + self._resample(decoded)
 

@@ -4,6 +4,7 @@ import sys
 import wave
 
 import numpy as np
+import psutil
 import pytest
 
 from edge_osr.errors import EdgeOsrError
@@ -101,3 +102,10 @@ def test_a_big_endian_wav_is_refused_as_a_file_and_from_a_pipe(tmp_path):
     ]
     piped = subprocess.run(command, input=path.read_bytes(), capture_output=True)
     assert piped.returncode and b"standard input: is a big-endian WAV" in piped.stderr
+
+
+def test_reading_sound_starts_no_threads(tmp_path):
+    path, threads = ffmpeg("-f lavfi -i sine=d=3", tmp_path / "a.wav"), psutil.Process().num_threads()
+    readers = [read_frames(path, SPEC) for _ in range(10)]
+    assert all(len(next(each).data) for each in readers)
+    assert psutil.Process().num_threads() < threads + 10
