@@ -12,7 +12,7 @@ from tests.synthetic import command
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "caught"), [("hapt", {}, 0.72), ("esc10", {"window": 5}, 0.55), ("weeds", {}, 0.25)]
+    ("name", "options", "caught"), [("hapt", {}, 0.8), ("esc10", {"window": 5}, 0.62), ("weeds", {}, 0.3)]
 )
 def test_unknowns_are_caught_and_alpha_is_kept(public_data, tmp_path, name, options, caught):
     detector = edge_osr.build(public_data / name / "train", tmp_path / "a.osr", alpha=0.05, **options)

@@ -28,9 +28,10 @@ class Embedder:
     def embed(self, frames: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         """Finite float32 (n, d) from the data of frames that were read with this spec."""
         if self.spec.window:
-            frames = [whole_window(window, self.spec.window) for window in frames]
-        if self.spec.patch and len(frames) > 1:  # They may differ in shape.
-            return np.concatenate([self.embed([picture]) for picture in frames])
+            shortest = (self.extractor and self.extractor.spec.shortest) or self.spec.window
+            frames = [whole_window(window, max(len(window), shortest)) for window in frames]
+        if not isinstance(frames, np.ndarray) and any(frame.shape != frames[0].shape for frame in frames):
+            return np.concatenate([self.embed([frame]) for frame in frames])
         stacked = frames[0][None] if len(frames) == 1 else np.asarray(frames)
         vectors = self.extractor(stacked) if self.extractor else stacked
         if not np.abs(vectors).max() <= _LARGEST_VALUE:

@@ -40,7 +40,8 @@ def picture_extractor(name: str, weights: Weights | None = None) -> tuple[bytes,
 
 def whisper_extractor(window: int, weights: Weights | None = None) -> tuple[bytes, ExtractorSpec]:
     model = whisper.whisper_graph(weights or pretrained_weights(whisper.REPOSITORY), window)
-    return model, ExtractorSpec(WHISPER, (Block(whisper.VECTOR_SIZE, standardise=True, by_direction=True),))
+    blocks = (Block(whisper.VECTOR_SIZE, standardise=True, by_direction=True),)
+    return model, ExtractorSpec(WHISPER, blocks, shortest=round(whisper.SHORTEST_WINDOW_S * whisper.RATE_HZ))
 
 
 def spectral_extractor(window: int, units: np.ndarray) -> tuple[bytes, ExtractorSpec]:

@@ -32,6 +32,8 @@ class ExtractorSpec:
     """Above 0, the vector is a square grid of cells of this size, for a fixed camera."""
     frugal: bool = False
     """ONNX Runtime is to keep no working memory of its own between calls. That about halves it."""
+    shortest: int = 0
+    """Above 0, it takes windows of any length from this many samples up."""
     # For a user's own model:
     imagenet: bool = False
     channels_first: bool = False

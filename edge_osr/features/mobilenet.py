@@ -14,7 +14,7 @@ STAGE_STRIDES = (1, 2, 2, 2, 1, 2)
 FIRST_HARD_SWISH_STAGE = 3
 _BATCH_NORM_EPSILON = 1e-5
 MIDDLE_SIZE = 2 * (40 + 80 + 112 + 160)
-LAST_SIZE = 960
+LAST_SIZE = 1280
 CELL_CHANNELS = 24 + 40
 
 
@@ -75,14 +75,15 @@ class Network:
 
 
 def mobilenet_graph(weights: Weights) -> bytes:
-    """Gives the mean and spread of the middle stages (texture), then the mean of the last (content)."""
+    """Gives the mean and spread of the middle stages (texture), then the head's features (content)."""
     network = Network(weights)
     graph = network.graph
     _, *middle, last = network.stages(graph.imagenet_pixels())
     moments = [moment for stage in middle for moment in graph.mean_and_spread(stage, 2, 3)]
     # The middle stages would otherwise drown the last in a plain Euclidean distance.
     texture = [graph.op("Mul", graph.unit_length(moment), 0.1) for moment in moments]
-    return graph.finish(*texture, graph.unit_length(graph.mean(last, 2, 3)))
+    head = graph.op("HardSwish", network.pointwise(graph.op("GlobalAveragePool", last), "conv_head"))
+    return graph.finish(*texture, graph.unit_length(graph.op("Flatten", head)))
 
 
 def mobilenet_cell_graph(weights: Weights) -> bytes:

@@ -10,7 +10,7 @@ LONGEST_WINDOW_S = 30.0
 SHORTEST_WINDOW_S = 0.1
 _WIDTH, _HEADS, _LAYERS, _EPSILON = 384, 6, 4, 1e-5
 _SEGMENT, _STRIDE, _MELS = 400, 160, 80
-VECTOR_SIZE = 3 * (_LAYERS + 1) * _WIDTH
+VECTOR_SIZE = 2 * (_LAYERS + 1) * _WIDTH
 
 
 def mel_bands() -> np.ndarray:
@@ -37,12 +37,13 @@ def _layer(graph: Graph, x: str, weights: Weights, name: str) -> str:
 
 
 def whisper_graph(weights: Weights, window: int) -> bytes:
-    """Gives each layer's mean, spread and loudness-weighted mean over time.
+    """Gives each layer's mean and spread over time, weighted by loudness.
 
-    The weighted mean keeps a short sound from being averaged away by the quiet around it.
+    That keeps a short sound from being averaged away by the quiet around it. The graph takes
+    any length from SHORTEST_WINDOW_S up to `window`.
     """
     weights = {name.removeprefix("model.encoder."): array for name, array in weights.items()}
-    graph = Graph(np.float32, [window, 1])
+    graph = Graph(np.float32, ["samples", 1])
     op = graph.op
     margins = [0, 0, _SEGMENT // 2, 0, 0, _SEGMENT // 2 - 1]
     wave = op("Pad", op("Transpose", graph.input, perm=[0, 2, 1]), margins, mode="reflect")
@@ -53,8 +54,8 @@ def whisper_graph(weights: Weights, window: int) -> bytes:
     x = graph.gelu(op("Conv", x, weights["conv1.weight"], weights["conv1.bias"], pads=[1, 1]))
     x = graph.gelu(op("Conv", x, weights["conv2.weight"], weights["conv2.bias"], pads=[1, 1], strides=[2]))
     layers = [op("Transpose", x, perm=[0, 2, 1])]
-    tokens = -(-window // (2 * _STRIDE))
-    x = op("Add", layers[0], weights["embed_positions.weight"][:tokens])
+    positions = weights["embed_positions.weight"][: -(-window // (2 * _STRIDE))]
+    x = op("Add", layers[0], op("Slice", positions, [0], op("Shape", x, start=2)))
     for layer in range(_LAYERS):
         x = _layer(graph, x, weights, f"layers.{layer}")
         layers.append(x)
@@ -63,12 +64,9 @@ def whisper_graph(weights: Weights, window: int) -> bytes:
         "AveragePool", graph.mean(power, 1, keep=True), kernel_shape=[3], pads=[1, 1], strides=[2]
     )
     shares = op("LpNormalization", op("Sqrt", token_power), axis=2, p=1)
-    summaries = [
-        summary
-        for layer_output in layers
-        for summary in (
-            *graph.mean_and_spread(layer_output, 1),
-            op("Flatten", op("MatMul", shares, layer_output)),
-        )
-    ]
-    return graph.finish(*map(graph.unit_length, summaries))
+    summaries = []
+    for layer_output in layers:
+        mean = op("MatMul", shares, layer_output)
+        deviation = op("Sub", layer_output, mean)
+        summaries += [mean, op("Sqrt", op("MatMul", shares, op("Mul", deviation, deviation)))]
+    return graph.finish(*(graph.unit_length(op("Flatten", summary)) for summary in summaries))

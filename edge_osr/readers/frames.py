@@ -10,7 +10,7 @@ from edge_osr.concealing import within
 from edge_osr.events.findings import Finding, Reading
 from edge_osr.events.levels import Thresholds
 from edge_osr.frames import Frame, FrameSpec
-from edge_osr.model import kernel_scores, null_space
+from edge_osr.model import kernel_scores, named_class, null_space
 from edge_osr.model.conditioner import Conditioner
 from edge_osr.model.cover import Cover
 from edge_osr.model.graph_search import Graph, GraphSearch
@@ -18,7 +18,9 @@ from edge_osr.model.k_osnn import RatioScorer
 from edge_osr.model.kernels import Kernel
 from edge_osr.model.knn import KthDistanceScorer
 from edge_osr.model.openmax import OpenMaxScorer
+from edge_osr.model.rbf_map import RbfMap
 from edge_osr.model.shortlist_search import ShortlistSearch
+from edge_osr.model.whitening import Whitening
 from edge_osr.readers.gate import FOLLOWING_S, ChangeGate
 from edge_osr.readers.reader import Reader, WatchRules
 from edge_osr.readers.settling import CAMERA_SETTLES_S, Settling
@@ -31,6 +33,8 @@ class FrameReader(Reader):
     stored_types = (
         *(Conditioner, Cover, Graph, GraphSearch, ShortlistSearch, Kernel),
         *(RatioScorer, KthDistanceScorer, OpenMaxScorer),
+        *(named_class.NamedClassScorer, named_class.ClassSigns, named_class.KnownClass, named_class.SignSum),
+        *(RbfMap, Whitening),
         *(null_space.NullSpaceScorer, null_space.KernelMap, null_space.Blend),
         *(kernel_scores.KernelScorer, kernel_scores.ClassDescriptions, kernel_scores.Description),
         *(kernel_scores.NullProjection, kernel_scores.NeighbourRatio),

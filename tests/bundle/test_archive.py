@@ -46,6 +46,7 @@ def test_a_flipped_byte_or_a_cut_is_refused_or_harmless(bundle, place, is_cut):
 
 
 def test_a_changed_member_never_reaches_hnswlib(bundle, tmp_path, monkeypatch):
+    edge_osr.build(bundle.with_name("data"), bundle := tmp_path / "graphs.osr", method="knn")
     monkeypatch.setattr(hnswlib, "Index", lambda *_: pytest.fail("native code read a damaged bundle"))
     changed = rewritten(
         bundle, tmp_path / "a.osr", lambda name, data: data[:-1] + b"x" if "level0" in name else data

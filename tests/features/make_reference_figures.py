@@ -11,7 +11,7 @@ from pathlib import Path
 
 import timm
 import torch
-from torch.nn.functional import avg_pool2d, normalize
+from torch.nn.functional import avg_pool1d, avg_pool2d, normalize
 from transformers import AutoModel, WhisperFeatureExtractor
 
 from tests.features.reference_inputs import figures, picture, sound
@@ -40,13 +40,13 @@ def mean_and_spread(x, axes):
 
 def mobilenet_stages(pixels):
     model = timm.create_model("mobilenetv3_large_100.ra_in1k", pretrained=True).eval()
-    return outputs_of(model.blocks, lambda: model(pixels))
+    return outputs_of([*model.blocks, model.act2], lambda: model(pixels))
 
 
 def mobilenet():
-    _, _, *middle, last = mobilenet_stages(imagenet_pixels())
+    _, _, *middle, _, head = mobilenet_stages(imagenet_pixels())
     texture = [0.1 * moment for stage in middle for moment in mean_and_spread(stage, (2, 3))]
-    return torch.cat([*texture, normalize(last.mean((2, 3)))], 1)
+    return torch.cat([*texture, normalize(head.flatten(1))], 1)
 
 
 def mobilenet_cells():
@@ -68,14 +68,20 @@ def dinov2_patches():
 
 
 def whisper():
-    """Each layer's mean and spread. The encoder is cut from 30 s to 1 s, which is 50 tokens."""
+    """Each layer's mean and spread, weighted by loudness. The encoder is cut from 30 s to 1 s, which is 50 tokens."""
     encoder = AutoModel.from_pretrained("openai/whisper-tiny").encoder
     encoder.config.max_source_positions = 50
     encoder.embed_positions = torch.nn.Embedding.from_pretrained(encoder.embed_positions.weight[:50])
     mels = WhisperFeatureExtractor(chunk_length=1)(sound(), sampling_rate=16_000, return_tensors="pt")
     stem, *layers = outputs_of([encoder.conv2, *encoder.layers], lambda: encoder(mels.input_features))
     layers = [torch.nn.functional.gelu(stem).transpose(1, 2), *layers]
-    return torch.cat([moment for layer in layers for moment in mean_and_spread(layer, 1)], 1)
+    power = (10 ** (4 * mels.input_features - 4)).mean(1, keepdim=True)
+    loudness = avg_pool1d(power, 3, 2, 1, count_include_pad=False).sqrt()[0, 0]
+    moments = []
+    for (tokens,) in layers:
+        spread = tokens.T.cov(correction=0, aweights=loudness).diag().sqrt()
+        moments += [loudness @ tokens, spread]
+    return normalize(torch.stack(moments))
 
 
 def main():

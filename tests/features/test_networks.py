@@ -32,7 +32,7 @@ def test_patches_of_an_oblong_picture_are_those_of_its_makers_code():
     assert relative_error("dinov2-patches", table[1:178].ravel()) < 2e-3  # Its weights are float16.
 
 
-def test_whisper_gives_what_its_makers_code_gives():
-    (vector,) = Extractor(*catalog.whisper_extractor(16_000))(sound()[None, :, None])
-    means_and_spreads = vector.reshape(5, 3, -1)[:, :2]
-    assert relative_error("whisper-tiny", means_and_spreads.ravel()) < 1e-4
+@pytest.mark.parametrize("window", [16_000, 80_000])
+def test_whisper_gives_what_its_makers_code_gives_at_a_clips_own_length(window):
+    (vector,) = Extractor(*catalog.whisper_extractor(window))(sound()[None, :, None])
+    assert relative_error("whisper-tiny", vector) < 1e-4

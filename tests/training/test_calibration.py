@@ -9,22 +9,38 @@ from edge_osr import OpenSetClassifier
 from edge_osr.bundle.contents import LESSON, RECORDED, Samples
 from edge_osr.training.calibration.folds import training_and_held_out
 from edge_osr.training.calibration.tail_fit import fit_tail, rate_interval
-from edge_osr.training.methods.kernel_ridge import fit_null_space
+from edge_osr.training.methods.kernel_ridge import fit_classes
 from tests.synthetic import blobs
 
 
-def test_the_null_space_is_scikit_learns_gaussian_process():
+@pytest.mark.parametrize("own_part", [0, 1])
+def test_naming_and_each_classes_variance_are_scikit_learns_gaussian_processes(own_part):
+    """A part off the axes, which no other point shares, is an axis of its own for scikit-learn."""
     points, labels = blobs(0, (60, 60, 60))
     queries, _ = blobs(1, (5, 5, 5, 5))
-    null_space = fit_null_space(points, labels, 3, np.zeros(180, bool))
-    kernel = RBF(np.sqrt(null_space.kernel_map.squared_width / 2), "fixed")
-    process = GaussianProcessRegressor(kernel, alpha=0.1).fit(points, np.eye(3)[labels])
-    mean, spread = process.predict(queries, return_std=True)
-    places, log_explained = null_space.kernel_map(queries)
-    assert places == pytest.approx(mean, abs=2e-3)
-    assert 1 - np.exp(log_explained) == pytest.approx(spread[:, 0] ** 2, abs=2e-3)
-    without_first = process.fit(points[1:], np.eye(3)[labels[1:]]).predict(points[:1])
-    assert null_space.places[:1] == pytest.approx(without_first, abs=5e-3)
+    off = own_part * np.random.default_rng(0).uniform(0.5, 3, 200).astype(np.float32)
+    ours, theirs = (np.column_stack([np.vstack([points, queries]), more]) for more in (off, np.diag(off)))
+    naming, classes = fit_classes(ours[:180], labels, np.zeros(180, bool), whitened=True)
+    process = GaussianProcessRegressor(RBF(np.sqrt(naming.squared_width / 2), "fixed"), alpha=0.1)
+    expected = process.fit(theirs[:180], np.eye(3)[labels]).predict(theirs[180:])
+    assert naming.outputs(ours[180:])[0] == pytest.approx(expected, abs=2e-3)
+    without_first = process.fit(theirs[1:180], np.eye(3)[labels[1:]]).predict(theirs[:1])
+    assert classes[0].places[:1] + classes[0].middle == pytest.approx(without_first, abs=5e-3)
+    _, spread = process.fit(theirs[60:120], np.zeros(60)).predict(theirs[180:], return_std=True)
+    assert 1 - np.exp(classes[1].explaining.log_energy(ours[180:])) == pytest.approx(spread**2, abs=2e-3)
+
+
+def test_a_change_is_found_under_the_far_larger_ways_in_which_every_class_varies():
+    def frames(seed, classes):
+        vectors, labels = blobs(seed, (100,) * classes, 300)
+        light = np.random.default_rng(seed).standard_normal((len(labels), 3)) @ shared
+        return vectors + 5 * light, labels
+
+    shared = np.random.default_rng(9).standard_normal((3, 300))
+    model = OpenSetClassifier(alpha=0.05).fit(*frames(0, 4))
+    vectors, labels = frames(1, 5)
+    assert np.mean(model.predict(vectors[labels < 4]) == labels[labels < 4]) > 0.9
+    assert np.mean(model.predict(vectors[labels == 4]) == -1) > 0.5
 
 
 def people(seed, count):
@@ -53,8 +69,7 @@ def test_a_varied_or_rare_class_does_not_bear_the_false_alarms(sizes, spreads):
         return np.bincount(labels, model.predict(vectors) == -1) / 1000
 
     rates = np.mean([rates_by_class(seed) for seed in range(0, 8, 2)], axis=0)
-    assert rates[3] < 0.125
-    assert rates[3] * sizes[3] < 0.5 * rates @ sizes
+    assert rates[3] < 2.5 * min(0.05, np.average(rates, weights=sizes))
 
 
 def test_a_few_wrong_labels_do_little_harm():

@@ -15,6 +15,7 @@ PARTS = {
     "sound": sound.steady_sound,
     "latency": monitoring.latency,
     "decisions": decisions.against_faiss_and_pyod,
+    "classes": decisions.few_and_many_classes,
     "algorithm1": building.algorithm1,
     "build": building.against_the_extractor,
     "jobs": jobs.through_each_interface,

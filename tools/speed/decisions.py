@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 import edge_osr
 from edge_osr.training.methods.exact_search import exact_ratios
-from tests.synthetic import save_vectors
+from tests.synthetic import blobs, save_vectors
 from tools.speed.measuring import compared, median_ms
 
 K = 5
@@ -70,3 +70,15 @@ def against_faiss_and_pyod(data, scratch):
                 work += f"; {np.mean(np.abs(detector.score(queries).score - exact) <= 0.01):.1%} within 0.01"
             with threadpool_limits(1):
                 yield compared(work, median_ms(detector.score, queries), theirs, "ms", peer)
+
+
+def few_and_many_classes(_, scratch):
+    """With vectors as long as the picture extractor's, and 40 of each class."""
+    times = []
+    for count in (200, 10):
+        folder = save_vectors(scratch / str(count), *blobs(0, (40,) * count, 2064))
+        detector = edge_osr.build(folder, scratch / "a.osr")
+        queries = np.random.default_rng(0).permutation(blobs(1, (600 // count,) * count, 2064)[0])
+        with threadpool_limits(1):
+            times.append(median_ms(detector.score, queries))
+    yield compared("one decision, `auto`, 200 classes", *times, "ms", "with 10 classes")

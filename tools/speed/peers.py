@@ -75,6 +75,7 @@ def faiss_folds(vectors):
 
 def extractor_alone(bundle, count):
     """Prints the seconds that a bundle's extractor takes for so many frames, on all cores."""
+    import json
     import zipfile
     from concurrent.futures import ThreadPoolExecutor
 
@@ -82,7 +83,9 @@ def extractor_alone(bundle, count):
 
     network = session(zipfile.ZipFile(bundle).read("extractor.onnx"))
     taken = network.get_inputs()[0]
-    frame = np.random.default_rng(0).integers(0, 2, (1, *taken.shape[1:]))
+    window = json.loads(zipfile.ZipFile(bundle).read("manifest.json"))["frames"]["window"]
+    shape = [window if size == "samples" else size for size in taken.shape[1:]]
+    frame = np.random.default_rng(0).integers(0, 2, (1, *shape))
     feed = {"frames": frame.astype(np.uint8 if "uint8" in taken.type else np.float32)}
     began = time.perf_counter()
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -60,8 +60,8 @@ def training_and_held_out(
             yield np.flatnonzero(~touched), np.flatnonzero(held)
     if total < FEWEST_HELD_OUT:
         raise EdgeOsrError(
-            f"Too few samples to calibrate on: {total} of {len(samples)} can be held out, and at least "
-            f"{FEWEST_HELD_OUT} are needed. Record more, or use a shorter --window."
+            f"Too few samples: {total} of {len(samples)} can be set aside to measure false alarms on, and a "
+            f"bundle needs {FEWEST_HELD_OUT}. Record more, or use a shorter --window."
         )
 
 

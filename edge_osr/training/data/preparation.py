@@ -91,6 +91,6 @@ def _require_enough(sampled: Sampled, classes: Sequence[str], data: Path, window
         )
     if counts.sum() < FEWEST_HELD_OUT:
         raise TooLittleData(
-            f"{data}: too few samples: {counts.sum()}, where calibration needs at least {FEWEST_HELD_OUT}. {remedy}",
+            f"{data}: too few samples: {counts.sum()}, where a bundle needs at least {FEWEST_HELD_OUT}. {remedy}",
             needed_s,
         )

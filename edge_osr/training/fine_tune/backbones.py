@@ -27,7 +27,7 @@ BACKBONES = {
         mobilenet.REPOSITORY,
         networks.mobilenet_vectors,
         mobilenet.LAST_SIZE,
-        tuple(f"blocks.{stage}." for stage in range(2, 7)),
+        (*(f"blocks.{stage}." for stage in range(2, 7)), "conv_head."),
         1.5e-3,
         160,
     ),

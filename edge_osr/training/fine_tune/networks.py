@@ -32,7 +32,7 @@ def _unit_lengths(parts: list[Tensor]) -> Tensor:
 
 
 def mobilenet_vectors(weights: Tensors, pictures: Tensor, training: bool) -> Tensor:
-    """In training, only the last stage's part of the vector."""
+    """In training, only the head's part of the vector."""
 
     def conv(x: Tensor, name: str, norm: str, stride: int = 1) -> Tensor:
         kernel = weights[f"{name}.weight"]
@@ -75,7 +75,8 @@ def mobilenet_vectors(weights: Tensors, pictures: Tensor, training: bool) -> Ten
             index += 1
         if stage > 1 and not training:
             texture += _mean_and_spread(x, 2, 3)
-    content = _unit_lengths([functional.hardswish(conv(x, "blocks.6.0.conv", "blocks.6.0.bn1")).mean((2, 3))])
+    pooled = functional.hardswish(conv(x, "blocks.6.0.conv", "blocks.6.0.bn1")).mean((2, 3))
+    content = _unit_lengths([functional.hardswish(dense(pooled, "conv_head"))])
     return content if training else torch.cat([0.1 * _unit_lengths(texture), content], 1)
 
 
@@ -145,5 +146,8 @@ def whisper_vectors(weights: Tensors, windows: Tensor, training: bool) -> Tensor
         y = _linear(weights, _layer_norm(weights, x, f"{name}.final_layer_norm", 1e-5), f"{name}.fc1")
         x = x + _linear(weights, functional.gelu(y), f"{name}.fc2")
         layers.append(x)
-    used = layers[-1:] if training else layers
-    return _unit_lengths([part for x in used for part in (*_mean_and_spread(x, 1), (shares * x).sum(1))])
+    parts = []
+    for x in layers[-1:] if training else layers:
+        mean = (shares * x).sum(1)
+        parts += [mean, ((shares * (x - mean[:, None]) ** 2).sum(1) + 1e-20).sqrt()]
+    return _unit_lengths(parts)

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edge_osr.bundle.contents import LESSON, RECORDED, Bundle, Recipe, Samples
-from edge_osr.frames import FrameSpec
+from edge_osr.bundle.contents import LESSON, Bundle, Samples
 from edge_osr.model.cover import Cover
 from edge_osr.readers.frames import FrameReader
 from edge_osr.training.assembly import assemble
@@ -32,12 +31,6 @@ class FramesFit(Fit):
         samples, step_s = kept.followed_by(taught), bundle.calibration["frame_step_s"]
         new, _ = assemble(samples, bundle.classes, bundle.recipe, bundle.frames, bundle.extractor, step_s)
         return replace(new, cover=_cover(new, samples), reach=bundle.reach), samples
-
-    def warm_up(self) -> None:
-        rows = np.arange(120)
-        vectors = np.random.default_rng(0).standard_normal((len(rows), 4), np.float32)
-        samples = Samples(vectors, rows % 2, rows % 3, rows, np.full(len(rows), RECORDED, np.int8))
-        assemble(samples, ("a", "b"), Recipe(), FrameSpec("vector", dimensions=4), None, 0.0)
 
 
 def _cover(bundle: Bundle, samples: Samples) -> Cover | None:

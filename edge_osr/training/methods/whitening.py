@@ -1,0 +1,51 @@
+"""Fits the whitening: the main axes of all frames, and how much frames of one class vary along them."""
+
+import numpy as np
+
+from edge_osr.model.whitening import Whitening
+
+_MOST_AXES = 256
+"""Half as many catch fewer unknowns, and all of them no more."""
+_POWER_STEPS = 2
+_LEFT_ALONE = 0.05
+"""Variances well under this share of the typical one are not shrunk: they are too small to be measured well."""
+_SOFTENING, _SOFTENING_OF_FREE_LENGTHS = 0.1, 1.5
+"""Of the squared distance from a frame to its class's mean. Where a vector's length says much, more is kept."""
+_LENGTH_WEIGHT = 0.3
+
+
+def _orthonormal(columns: np.ndarray) -> np.ndarray:
+    basis: np.ndarray = np.linalg.qr(columns)[0]
+    return basis
+
+
+def _main_axes(points: np.ndarray) -> np.ndarray:
+    """(d, p) by subspace iteration (Halko et al. 2011), which is exact for up to p points."""
+    count, size = points.shape
+    if size <= _MOST_AXES:
+        return np.eye(size, dtype=np.float32)
+    if count <= _MOST_AXES:
+        return _orthonormal(points.T)
+    axes = _orthonormal(points.T @ np.random.default_rng(0).standard_normal((count, _MOST_AXES), np.float32))
+    for _ in range(_POWER_STEPS):
+        axes = _orthonormal(points.T @ (points @ axes))
+    return axes
+
+
+def fit_whitening(points: np.ndarray, usual: np.ndarray, labels: np.ndarray, is_bounded: bool) -> Whitening:
+    """The axes span `points`. Only the `usual` ones, which have `labels`, say how a class varies."""
+    classes, index = np.unique(labels, return_inverse=True)
+    means = np.stack([usual[labels == label].mean(axis=0) for label in classes])
+    axes, deviations = _main_axes(points), usual - means[index]
+    along = (deviations @ axes).astype(np.float64)
+    variances, turn = np.linalg.eigh(along.T @ along / len(along))
+    variances = np.maximum(variances, 0)
+    total = float(np.vecdot(deviations, deviations).mean())
+    # Each variance is weighed by itself, so that axes with nothing on them do not count.
+    typical = variances @ variances / (total + 1e-12) + 1e-6
+    squared_gains = 1 / (1 + variances / (_LEFT_ALONE * typical))
+    softening = max(total - variances @ (1 - squared_gains), 1e-6)
+    softening *= _SOFTENING if is_bounded else _SOFTENING_OF_FREE_LENGTHS
+    centre, gains = means.mean(axis=0), np.sqrt(squared_gains, dtype=np.float32)
+    longest = float(np.linalg.norm(usual - centre, axis=1).max()) + 1e-6
+    return Whitening(centre, axes @ turn.astype(np.float32), gains, float(softening), _LENGTH_WEIGHT, longest)
