@@ -20,15 +20,6 @@ def rebuild(base_id: str, base_files: Sequence[Path], lessons: Sequence[StoredLe
     rebuild(base_id, base_files, lessons, output)
 
 
-def warm_up(jobs: Sequence[str]) -> None:
-    """Compile what a rebuild needs, so that the first lesson need not."""
-    os.nice(_NICENESS)
-    from edge_osr.training.jobs import fit_of
-
-    for job in jobs:
-        fit_of(job).warm_up()
-
-
 def build(data: Path, output: Path, rules: WatchRules, taken_s: float) -> tuple[list[str], float]:
     os.nice(_NICENESS)
     from edge_osr.training.build import build_bundle

@@ -99,8 +99,7 @@ def open_service(settings: MonitorSettings) -> Iterator[Service]:
         page_sources.detector_of = history.base_of = lambda source: getattr(
             monitor.keepers().get(source), "base", None
         )
-        warm_up = chores.warm_up if settings.web or settings.commands else None
-        teacher = Teacher(folder.path, inbox.lessons, monitor.keepers, chores.rebuild, warm_up)
+        teacher = Teacher(folder.path, inbox.lessons, monitor.keepers, chores.rebuild)
         monitor.add_health("lessons", teacher.report)
         controls = Controls(monitor, inbox, teacher)
         attendants: list[AbstractContextManager[object]] = []

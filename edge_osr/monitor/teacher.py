@@ -53,14 +53,12 @@ class Teacher:
         lessons: LessonStore,
         keepers: Callable[[], Mapping[str, BundleKeeper]],
         rebuild: Callable[[str, Sequence[Path], Sequence[StoredLesson], Path], None],
-        warm_up: Callable[[Sequence[str]], None] | None = None,
     ) -> None:
-        """The child process calls `rebuild` for each change, and `warm_up` once, with the names of the jobs."""
+        """The child process calls `rebuild` for each change."""
         self._rebuild = rebuild
         self._folder = state_folder / "taught"
         self._lessons = lessons
         self._keepers = keepers
-        self._warm_up = warm_up
         self._runner = ChildRunner()
         self._in_use: WeakKeyDictionary[BundleKeeper, _Recipe] = WeakKeyDictionary()
         self._failures: WeakKeyDictionary[BundleKeeper, _Failure] = WeakKeyDictionary()
@@ -153,16 +151,9 @@ class Teacher:
             try:
                 for keeper in self._keepers().values():
                     self._update(keeper)
-                self._warm_up_once()
             except (EdgeOsrError, OSError):
                 log.debug("Could not look at the lessons.", exc_info=True)
             self._wake.wait(_LOOK_EVERY_S)
-
-    def _warm_up_once(self) -> None:
-        jobs = sorted({keeper.base.bundle.job for keeper in self._keepers().values() if keeper.base})
-        if jobs and (warm_up := self._warm_up):
-            self._warm_up = None
-            self._runner.run(warm_up, jobs)
 
     def _update(self, keeper: BundleKeeper, *, may_rebuild: bool = True) -> None:
         base, (recipe, lessons) = keeper.base, self._wanted(keeper)

@@ -86,6 +86,3 @@ class Fit(ABC):
     def lessons_from(self, bundle: Bundle, answers: Sequence[Answer]) -> list[Lesson]:
         """No groups, so none joins the tail: these frames were picked for being strange, and would stretch it."""
         return [Lesson(label, [load() for load in events]) for label, events in answers]
-
-    def warm_up(self) -> None:  # noqa: B027
-        """Compile whatever `teach` would."""
