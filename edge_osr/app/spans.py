@@ -1,6 +1,5 @@
 """`edge-osr evaluate` on labelled time spans: were they caught, how soon, and at what price?"""
 
-import csv
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,6 +17,7 @@ from edge_osr.pipeline import play
 from edge_osr.readers.reader import WatchRules
 from edge_osr.sources.tables.cells import name_key
 from edge_osr.sources.tables.dates import AmbiguousDate, MomentParser, epoch_s, is_moment
+from edge_osr.sources.tables.layout import find_delimiter, split_line
 
 log = logging.getLogger(__name__)
 _COLUMNS = (("file", "input"), ("start_s", "start", "start_time"), ("end_s", "end", "end_time"))
@@ -34,20 +34,21 @@ Span = tuple[Moment, Moment]
 def read_spans(path: Path, files: Sequence[Path]) -> dict[Path, list[Span]]:
     """A row for a file that is not among `files` is passed over."""
     lines = path.read_text("utf-8-sig", errors="replace").strip().splitlines() or [""]
-    header, *rows = csv.reader(lines, delimiter=max(",;\t", key=lines[0].count))
+    delimiter = find_delimiter(lines[:1])
+    header, *rows = (split_line(line, delimiter) for line in lines)
     keys = [name_key(name) for name in header]
     file, start, end = (
         next((keys.index(name) for name in names if name in keys), None) for names in _COLUMNS
     )
     if start is None or end is None or (file is None and len(files) > 1):
         raise EdgeOsrError(f"{path}: its first line must name the columns, as in file,start_s,end_s.")
-    spans, parser = defaultdict(list), MomentParser([cell for row in rows for cell in row])
+    spans, parser = defaultdict(list), MomentParser(lines)
     for number, row in enumerate(rows, 2):
-        if not any(cell.strip() for cell in row):
+        if not any(row):
             continue
         try:
             span = _moment(row[start], parser), _moment(row[end], parser)
-            name = Path("" if file is None else row[file].strip()).parts
+            name = Path("" if file is None else row[file]).parts
             if span[0].seconds > span[1].seconds or span[0].is_date != span[1].is_date:
                 raise ValueError
         except (ValueError, IndexError, AmbiguousDate):
@@ -63,7 +64,6 @@ def read_spans(path: Path, files: Sequence[Path]) -> dict[Path, list[Span]]:
 
 
 def _moment(cell: str, parser: MomentParser) -> Moment:
-    cell = cell.strip()
     if not is_moment(cell):
         return Moment(seconds(cell.replace(",", ".")), False)
     date_s = epoch_s(time_s := parser(cell), parser.is_local)

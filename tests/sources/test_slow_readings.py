@@ -238,3 +238,11 @@ def test_a_pi_that_has_not_yet_asked_for_the_time_has_no_clock(tmp_path, monkeyp
     assert timeline.wall_clock_s() is None
     (tmp_path / "synchronized").touch()
     assert timeline.wall_clock_s() == pytest.approx(time.time(), abs=5)
+
+
+def test_a_line_too_long_for_a_table_is_skipped():
+    causes = []
+    assert not len(
+        MessageParser("hub", ("a", "b"), causes.append).parse([Message("1" * 200_000)], at_end=True)
+    )
+    assert "over the limit" in causes[0]

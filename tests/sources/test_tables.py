@@ -1,7 +1,7 @@
 import os
 import tracemalloc
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -12,6 +12,7 @@ from edge_osr.errors import EdgeOsrError
 from edge_osr.frames import FrameSpec
 from edge_osr.sources.files.reading import probe, read_frames
 from edge_osr.sources.opening import SourceSettings, open_source
+from edge_osr.sources.tables.dates import MomentParser
 from edge_osr.sources.tables.resampling import ReadingWindower
 from edge_osr.sources.tables.timing import Timing
 from tests.rigs.media import all_frames
@@ -72,6 +73,11 @@ SAME_DATA = {
     "month names": text(row="{at:%d %b %Y %H:%M:%S.%f},{x},{y}"),
     "weekday and zone": text(row='"{at:%a, %B %d, %Y %H:%M:%S.%f} +0100",{x},{y}'),
     "no header": text(""),
+    "spaces and decimal commas": text().replace(",", " ").replace(".", ","),
+    "an address": text("time,from,x,y", "{s:.2f},192.168.1.2,{x},{y}"),
+    "a browser's dates": text(row="{at:%a %b %d %Y %H:%M:%S.%f} GMT+0100,{x},{y}"),
+    "an underscore": text("date,x,y", "{at:%Y-%m-%d_%H:%M:%S.%f},{x},{y}"),
+    "settings above": "Device,A,,\nRate,50,,\n" + text("Date,Time,x,y", "{at:%d.%m.%Y,%H:%M:%S.%f},{x},{y}"),
 }
 
 
@@ -197,6 +203,8 @@ def test_a_bad_row_is_named_or_skipped(read, row):
         (text(row="{s},{x},{y}C"), "line 2: column y"),
         (text(row="{at:%H h %M},{x},{y}"), "line 2: .* is not a time"),
         ("time,x,y\n46450.5,1,1\n46450.500347222,1,1\n46450.500694444,1,1\n", "date in days"),
+        ("date,x,y\n46450.5,1,1\n46450.500347222,1,1\n46450.500694444,1,1\n", "date in days"),
+        ("entity_id,state\nx,1.5\ny,20.5\nx,1.6\n", "reports have no times"),
         (text(row="-{s},{x},{y}"), "out of order"),
         (text(row="5,{x},{y}"), "do not advance"),
         (text("x\ty", "1,{n:03}\t2,{n:03}"), "decimals or thousands"),
@@ -285,3 +293,20 @@ def test_a_smooth_signal_is_not_taken_for_time(read):
 def test_a_quoted_cell_may_have_several_lines(read):
     noted = text("time,note,x,y", '{s:.2f},"5"" pipe,\nleft",{x},{y}')
     assert np.array_equal(read(noted)[0].data, VALUES[:32].astype("f4"))
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("Sun Jan 31 2027 08:00:30 GMT+0100", "2027-01-31T07:00:30Z"),
+        ("31-JAN-2027 12:05:00 AM -0530", "2027-01-31T05:35:00Z"),
+        ("1/31/2027 12:05 PM", "2027-01-31T12:05:00"),
+        ("31.01.2027 08:00:00,5 CET", "2027-01-31T08:00:00.5"),
+        ("49:00:01", "1970-01-03T01:00:01"),
+        ("08:15.2", "1970-01-01T00:08:15.2"),
+    ],
+)
+def test_a_time_as_text(cell, expected):
+    parser, moment = MomentParser([cell]), datetime.fromisoformat(expected)
+    assert parser(cell) == pytest.approx(moment.replace(tzinfo=UTC).timestamp(), abs=1e-6)
+    assert parser.is_local == (moment.tzinfo is None)

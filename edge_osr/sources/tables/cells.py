@@ -6,12 +6,14 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
+from edge_osr.errors import EdgeOsrError
+
 NO_NEWS, NO_VALUE = math.nan, math.inf
 """In a row of slow readings: a channel that did not report, and one that said that it has no value."""
 LARGEST_VALUE = 1e30  # float32 holds it, with room for resampling
 MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "?", "unavailable", "unknown"}
 SWITCHES = {"on": 1.0, "true": 1.0, "open": 1.0, "off": 0.0, "false": 0.0, "closed": 0.0}
-_WORDS = SWITCHES.keys() | MISSING
+_WORDS = dict.fromkeys(MISSING, NO_VALUE) | SWITCHES
 UNITS_S = {
     **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1.0),
     **dict.fromkeys(["ms", "msec", "millis", "millisecond", "milliseconds"], 1e-3),
@@ -26,12 +28,10 @@ _TIME_WORDS |= {"zeit", "zeitstempel", "temps", "tiempo", "seconds", "secs", "se
 _TIME_WORDS |= {"milliseconds", "microseconds", "nanoseconds"}
 _TIME_FILLERS = {"stamp", "unix", "utc", "in", "since", "start", "rel", "relative", "date", "local", "offset"}
 _TIME_FILLERS |= {"t", "sample", "sensor", "device", "system", "host"}
-_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,' \xa0\u202f]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?inf(inity)?", re.I)
 _GROUPED = {
-    ".": re.compile(r"[-+]?[1-9]\d{0,2}([,' \xa0\u202f]\d{3})+(\.\d*)?"),
-    ",": re.compile(r"[-+]?[1-9]\d{0,2}([.' \xa0\u202f]\d{3})+(,\d*)?"),
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}([,' ]\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}([.' ]\d{3})+(,\d*)?"),
 }
-_DOTTED_DATE = re.compile(r"\d{1,4}\.\d{1,2}\.\d{1,4}(?![\d.])")
 
 
 @lru_cache(maxsize=2048)
@@ -56,38 +56,38 @@ def named_unit_s(name: str) -> float | None:
 
 
 def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell)) and not _DOTTED_DATE.match(cell)
+    is_word = cell.lower() in _WORDS and cell.lower() != "nan"
+    return not is_word and any(cell_reading(cell, decimal) is not None for decimal in ".,")
 
 
-def decimal_mark(numbers: Sequence[str], delimiter: str | None) -> str:
-    """Raises ValueError with a cell that reads both ways."""
+def decimal_mark(source: object, numbers: Sequence[str], delimiter: str | None) -> str:
     with_comma = [cell for cell in numbers if "," in cell]
-    if not with_comma:
-        return "."
     if any(not _GROUPED["."].fullmatch(cell) for cell in with_comma):
         return ","
-    if any("." in cell and not _GROUPED[","].fullmatch(cell) for cell in numbers):
+    if not with_comma or any("." in cell and not _GROUPED[","].fullmatch(cell) for cell in numbers):
         return "."
     if delimiter == ";":
         return ","
-    raise ValueError(with_comma[0])
+    raise EdgeOsrError(
+        f"{source}: the comma in '{with_comma[0]}' may mark decimals or thousands. "
+        "Save the numbers with decimal points and without thousands separators."
+    )
 
 
-def parse_number(cell: str, decimal: str) -> float:
-    if cell.lower() in SWITCHES:
-        return SWITCHES[cell.lower()]
-    cell = cell.replace("\u2212", "-")
-    if _GROUPED[decimal].fullmatch(cell) and (decimal == "." or "," in cell or "." not in cell):
+def cell_reading(cell: str, decimal: str) -> float | None:
+    """As `reading_of`, with this decimal mark and any separator of thousands."""
+    cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-")
+    if _GROUPED[decimal].fullmatch(cell):
+        if decimal == "," and "." in cell and "," not in cell:
+            return None  # 1.234 among decimal commas
         cell = re.sub(rf"[^-\d{decimal}]", "", cell)
-    elif decimal == "," and _GROUPED[","].fullmatch(cell):
-        raise ValueError(cell)  # 1.234 among decimal commas
-    return float(cell.replace(decimal, "."))
+    return reading_of(cell.replace(decimal, "."))
 
 
 def reading_of(value: object) -> float | None:
     """A number, or a switch as 1 or 0. NO_VALUE where a sensor says that it has none, and None for text."""
     if isinstance(value, str) and (word := value.strip().lower()) in _WORDS:
-        return SWITCHES.get(word, NO_VALUE)
+        return _WORDS[word]
     try:
         number = float(value)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):

@@ -1,30 +1,28 @@
-"""Dates and clock times as text. dateutil reads the date, once for all the rows of a day."""
+"""Dates and clock times as text. dateutil reads them, once for all the rows of an hour."""
 
 import logging
 import re
 import time
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from functools import lru_cache
+from datetime import UTC, date, datetime
+from functools import lru_cache, partial
 
 from dateutil import parser
 
 log = logging.getLogger(__name__)
 _DATE = re.compile(r"\d([-/.])\d\d?\1\d|\d[-. /]*[a-z]{3,9}[-., /]+\d\d|\b[a-z]{3,9}\.? +\d\d?,? \d", re.I)
-_CLOCK = re.compile(
-    r"T?(?:(\d+):)?(\d\d?):(\d\d(?:[.,]\d+)?) ?([AaPp][Mm])? ?(Z|[A-Z]{3,4})? ?(?:([-+]\d\d):?(\d\d))?"
-)
-_NO_YEAR = datetime(1972, 1, 1, tzinfo=UTC)
+# The GMT of GMT+0100 goes with the clock, or dateutil would turn the sign round.
+_CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d\d?):(\d\d(?:[.,]\d+)?)(?: ?[A-Z]{3,4}(?=[-+]))?")
+_DAY_AND_MONTH = re.compile(r"(?<![\w./-])(\d\d?)[-/](\d\d?)[-/]\d{2,4}(?![\d/-])")
 _SET_CLOCK_S = (1e9, 4e9)  # 2001 to 2096. A clock that was never set starts at 1970 or 2000.
 
 
 class AmbiguousDate(Exception):
-    def __str__(self) -> str:
-        return f"the date {self.args[0]} may have the day or the month first. Write dates as YYYY-MM-DD."
+    """Unlike a bad row, it is never skipped."""
 
 
 def is_moment(cell: str) -> bool:
-    return bool(_CLOCK.fullmatch(cell) or (_DATE.search(cell) and _midnights_s(_CLOCK.sub(" ", cell, 1))))
+    return bool((_CLOCK.match(cell) or _DATE.search(cell)) and _split(cell)[0])
 
 
 def epoch_unit_s(value: float) -> float | None:
@@ -39,61 +37,59 @@ def epoch_s(seconds: float, is_local: bool) -> float | None:
     return time.mktime((*time.gmtime(seconds)[:8], -1)) + seconds % 1 if is_local else seconds
 
 
-@lru_cache(maxsize=64)
-def _midnights_s(date: str) -> tuple[float, ...]:
-    """With the month first, and with the day first where that could be meant. Empty if it is no date."""
-    orders = (False, False) if re.match(r" *\d{4}", date) else ("." in date, True)
+def _split(cell: str) -> tuple[tuple[datetime, ...], float]:
+    """The readings of its full hour, and the seconds past that."""
+    if not (clock := _CLOCK.search(cell)):
+        return (_readings(cell) if _DATE.search(cell) else ()), 0.0
+    hours, minutes, seconds = int(clock[1] or 0), int(clock[2]), float(clock[3].replace(",", "."))
+    if clock[1] is None and clock[3].isdigit():  # 08:15, as opposed to a spreadsheet's 08:15.2
+        hours, minutes, seconds = minutes, int(seconds), 0
+    full_hour = f"{cell[: clock.start()]}{hours % 24:02}:00{cell[clock.end() :]}"
+    return _readings(full_hour), 86_400 * (hours // 24) + 60 * minutes + seconds
+
+
+@lru_cache(maxsize=256)
+def _readings(text: str) -> tuple[datetime, ...]:
+    """With the month first, and with the day first where that could be meant. Empty if it is no time."""
+    orders = (False, False) if re.match(r"\d{4}", text) else ("." in text, True)
+    default = datetime(1972 if _DATE.search(text) else 1970, 1, 1)  # a date without a year may be a leap day
+    parse = partial(
+        parser.parse, text.replace("_", " "), default=default, tzinfos=lambda _name, offset_s: offset_s
+    )
     try:
-        days = [parser.parse(date, default=_NO_YEAR, ignoretz=True, dayfirst=order) for order in orders]
+        return tuple(parse(dayfirst=order) for order in orders)
     except (ValueError, OverflowError):
         return ()
-    return tuple(day.replace(tzinfo=UTC).timestamp() for day in days)
 
 
 class MomentParser:
     """Dates and clock times, to seconds. Those without a zone are counted as if in UTC."""
 
-    def __init__(self, examples: Sequence[str] = ()) -> None:
+    def __init__(self, lines: Sequence[str] = ()) -> None:
         self.is_local = True
         """The latest one had no zone."""
-        dates = [date for cell in examples if (date := re.match(r"(\d\d?)[-/](\d\d?)[-/]", cell))]
-        self._day_first: bool | None = None
-        if any(max(int(date[1]), int(date[2])) > 12 for date in dates):
-            self._day_first = any(int(date[1]) > 12 for date in dates)
-        self._first_date = ""
+        pairs = [(int(first), int(second)) for first, second in set(_DAY_AND_MONTH.findall("\n".join(lines)))]
+        self._knows_order = any(max(pair) > 12 for pair in pairs)
+        self._day_first = any(first > 12 for first, _ in pairs)
+        self._first_days: set[date] = set()
 
     def __call__(self, cell: str) -> float:
         try:
-            moment = datetime.fromisoformat(cell)
+            moment, past_s = datetime.fromisoformat(cell), 0.0
         except ValueError:
-            return self._parse_loosely(cell.strip())
+            moment, past_s = self._parse_loosely(cell.strip())
         self.is_local = moment.tzinfo is None
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() + past_s
 
-    def _parse_loosely(self, cell: str) -> float:
-        if not is_moment(cell):
-            raise ValueError(cell)
-        date = _CLOCK.sub(" ", cell, 1).strip(" ,")
-        seconds = self._midnight_s(date) if date else 0.0
-        if not (clock := _CLOCK.search(cell)):
-            return seconds
-        hours, minutes, rest = int(clock[1] or 0), int(clock[2]), float(clock[3].replace(",", "."))
-        if clock[1] is None and clock[3].isdigit():  # 08:15, as opposed to a spreadsheet's 08:15.2
-            hours, minutes, rest = minutes, int(rest), 0
-        if clock[4]:
-            hours = hours % 12 + 12 * (clock[4].upper() == "PM")
-        if clock[6]:
-            hours, minutes = hours - int(clock[6]), minutes - int(clock[6][0] + clock[7])
-        self.is_local = not clock[6] and clock[5] not in ("Z", "UTC", "GMT")
-        return seconds + 3600 * hours + 60 * minutes + rest
-
-    def _midnight_s(self, date: str) -> float:
-        if not (readings := _midnights_s(date)):
-            raise ValueError(date)
-        if self._day_first is None:  # the order does not matter for as long as the date stays the same
-            if not self._first_date and readings[0] != readings[1]:
-                log.warning("The date %s is read with the month first. Write YYYY-MM-DD to be sure.", date)
-            self._first_date = self._first_date or date
-            if date != self._first_date and len({*readings, *_midnights_s(self._first_date)}) > 2:
-                raise AmbiguousDate(date)
-        return readings[bool(self._day_first)]
+    def _parse_loosely(self, cell: str) -> tuple[datetime, float]:
+        readings, past_s = _split(cell)
+        if not readings:
+            raise ValueError(f"{cell[:40]!r} is not a time. Write it as 2027-01-31T08:00:00.5.")
+        # The order does not matter for as long as the date stays the same.
+        days = set() if self._knows_order or _CLOCK.match(cell) else {each.date() for each in readings}
+        if len(days) > 1 and not self._first_days:
+            log.warning("The date in %s is read with the month first. Write YYYY-MM-DD to be sure.", cell)
+        self._first_days = self._first_days or days
+        if len(days | self._first_days) > 2:
+            raise AmbiguousDate(f"{cell} may have the day or the month first. Write dates as YYYY-MM-DD.")
+        return readings[self._day_first], past_s

@@ -3,8 +3,8 @@
 import json
 import math
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
+from statistics import mode
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,15 @@ from edge_osr.sources.tables import cells
 from edge_osr.sources.tables.cells import NO_NEWS, NO_VALUE, name_key, reading_of
 from edge_osr.sources.tables.dates import AmbiguousDate, MomentParser
 from edge_osr.sources.tables.fields import is_clock, is_housekeeping, readings_in
-from edge_osr.sources.tables.layout import find_layout, is_blank, is_remark, position_names
+from edge_osr.sources.tables.layout import (
+    MAX_LINE_CHARS,
+    find_delimiter,
+    find_layout,
+    is_blank,
+    is_remark,
+    position_names,
+    split_line,
+)
 from edge_osr.sources.tables.rows import RowParser
 
 MAX_CHANNELS = 256
@@ -78,6 +86,8 @@ class MessageParser:
             text = text.strip("\ufeff\r\n \0")
             if text.startswith(("{", "[")) or _LABELLED.match(text):
                 rows += self._parse_fields(text, topic)
+            elif len(text) > MAX_LINE_CHARS:
+                self._on_bad(f"a line is over the limit of {MAX_LINE_CHARS} characters. Send shorter ones.")
             elif topic and (
                 reading_of(text) is not None or not any(map(cells.is_number, _CELL.findall(text)))
             ):
@@ -128,25 +138,25 @@ class MessageParser:
         return rows
 
     def _learn_layout(self, lines: list[str]) -> RowParser:
-        mark = next((mark for mark in "\t;|," if 2 * sum(mark in line for line in lines) > len(lines)), None)
-        width = Counter(len(line.split(mark)) for line in lines).most_common(1)[0][0]
-        body = [line for line in lines if len(line.split(mark)) == width]
+        mark = find_delimiter(lines)
+        width = mode(len(split_line(line, mark)) for line in lines)
+        body = [line for line in lines if len(split_line(line, mark)) == width]
         header = self._header or ""
         # A greeting such as "sensor ready" is no header.
-        fits = len(header.split(mark)) == width and (mark or not self.channels)
+        is_parted = mark is not None and width > 1
+        fits = len(split_line(header, mark)) == width and (is_parted or not self.channels)
         is_header = fits or self._names_channels(header)
         layout = find_layout(self._source, [header, *body] if is_header else body, self.channels)
         columns = layout.columns_for(self._source, self.channels)
         self.channels = self.channels or tuple(layout.names[column] for column in columns)
         self._columns = {name_key(name): at for at, name in enumerate(self.channels, 1)}
         if layout.time_columns:
-            self.clock = Clock(layout.names[layout.time_columns[0]], layout.time_is_text)
+            self.clock = Clock(layout.names[layout.time_columns[0]], bool(layout.text_times))
         detail = f"its lines are not {len(layout.names)} numbers each. Check the sensor and its format."
-        rows = RowParser(
-            self._source, layout, columns, body, lambda: self._on_bad(detail), is_sparse=self.is_sparse
+        self.moment = MomentParser(body)
+        return RowParser(
+            self._source, layout, columns, self.moment, lambda: self._on_bad(detail), self.is_sparse
         )
-        self.moment = rows.moment
-        return rows
 
     def _parse_fields(self, message: str, topic: str) -> list[list[float]]:
         try:

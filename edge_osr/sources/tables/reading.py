@@ -11,9 +11,9 @@ from edge_osr.errors import EdgeOsrError
 from edge_osr.frames import Frame, FrameSpec
 from edge_osr.sources.formats import FileInfo
 from edge_osr.sources.precision import require_precision
-from edge_osr.sources.tables.dates import epoch_s
+from edge_osr.sources.tables.dates import AmbiguousDate, MomentParser, epoch_s
 from edge_osr.sources.tables.layout import MAX_LINE_CHARS, find_layout
-from edge_osr.sources.tables.long_form import LongTable, find_long_header
+from edge_osr.sources.tables.long_form import as_rows, read_reports, report_columns
 from edge_osr.sources.tables.moments import Moments, WholeRows
 from edge_osr.sources.tables.resampling import ReadingWindower
 from edge_osr.sources.tables.rows import RowParser, time_unit_s
@@ -107,24 +107,32 @@ class _Table:
         self.head_chars = sum(map(len, lines)) + len(lines)
         self.unit_s: float | None = None
         self.timing: Timing | None = None
-        if find_long_header(lines):
-            long = LongTable(path, chain([lines], blocks), wanted, on_bad_row or (lambda: None))
-            self.channels, self._moment, self._has_text_times = long.channels, long.moment, True
-            rest = long.blocks()
+        layout = find_layout(path, lines, wanted)
+        body = lines[layout.first_line :]
+        self._has_text_times = bool(layout.text_times)
+        self._moment = MomentParser(body if self._has_text_times else ())
+        if roles := report_columns(path, layout):
+            every_line = chain(body, chain.from_iterable(blocks))
+            try:
+                layout, reports = read_reports(
+                    layout, roles, every_line, self._moment, on_bad_row or (lambda: None)
+                )
+            except AmbiguousDate as error:
+                raise EdgeOsrError(f"{path}: {error}") from None
+        columns = layout.columns_for(path, wanted)
+        self.channels = tuple(wanted) or tuple(layout.names[column] for column in columns)
+        if roles:
+            rest = as_rows(reports, columns)
             self.head, self.unit_s = next(rest), 1.0
             self.blocks = chain([self.head], rest)
             self.timing = measure_timing(np.unique(self.head[:, 0]))
             return
-        layout = find_layout(path, lines, wanted)
-        columns = layout.columns_for(path, wanted)
-        self.channels = tuple(wanted) or tuple(layout.names[column] for column in columns)
-        layout.columns_for(path, self.channels)  # refuses names that repeat
-        body = lines[layout.first_line :]
-        parser = RowParser(path, layout, columns, body, on_bad_row, is_sparse=is_sparse)
-        self._moment, self._has_text_times = parser.moment, layout.time_is_text
+        parser = RowParser(path, layout, columns, self._moment, on_bad_row, is_sparse)
         self.head = parser.parse(body, layout.first_line + 1)
         if not len(self.head):
-            RowParser(path, layout, columns, body).parse(body, layout.first_line + 1)  # names the cause
+            RowParser(path, layout, columns, self._moment).parse(
+                body, layout.first_line + 1
+            )  # names the cause
             raise EdgeOsrError(f"{path}: holds no rows of numbers. Record it again, or remove it.")
         self.blocks = chain([self.head], self._parse_rest(parser, blocks, len(lines) + 1))
         if layout.time_columns:
