@@ -6,9 +6,12 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 
 from edge_osr import OpenSetClassifier
-from edge_osr.bundle.contents import LESSON, RECORDED, Samples
+from edge_osr.bundle.contents import LESSON, RECORDED, Recipe, Samples
+from edge_osr.layout import Block
 from edge_osr.training.calibration.folds import training_and_held_out
 from edge_osr.training.calibration.tail_fit import fit_tail, rate_interval
+from edge_osr.training.fitting import Task
+from edge_osr.training.methods import fit_method
 from edge_osr.training.methods.kernel_ridge import fit_classes
 from tests.synthetic import blobs
 
@@ -41,6 +44,14 @@ def test_a_change_is_found_under_the_far_larger_ways_in_which_every_class_varies
     vectors, labels = frames(1, 5)
     assert np.mean(model.predict(vectors[labels < 4]) == labels[labels < 4]) > 0.9
     assert np.mean(model.predict(vectors[labels == 4]) == -1) > 0.5
+
+
+def test_more_classes_than_the_main_axes_can_tell_apart_are_still_named():
+    (vectors, labels), rows = blobs(0, (20,) * 60, 1500), np.arange(1200)
+    samples = Samples(vectors, labels, rows % 2, rows, 0 * rows)
+    scorer = fit_method(Task(samples, Recipe(), (Block(1500, by_direction=True),))).scorer
+    new, truth = blobs(1, (5,) * 60, 1500)
+    assert np.mean(scorer.score(new)[1] == truth) > 0.9
 
 
 def people(seed, count):

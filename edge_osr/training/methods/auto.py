@@ -64,7 +64,7 @@ class _Fitter:
         labels, index = np.unique(samples.labels[rows], return_inverse=True)
         whitening = second_opinion = None
         if not is_one_class:
-            whitening = fit_whitening(points, usual, usual_labels, _is_bounded(blocks))
+            whitening = fit_whitening(points, index, usual, usual_labels, _is_bounded(blocks))
             plain, points = whitening(points)
             second_opinion = fit_second_opinion(plain, index, taught, share)
         placing, classes = fit_classes(points, index, taught, share, whitened=not is_one_class)

@@ -10,7 +10,7 @@ from edge_osr.model.rbf_map import RbfMap
 from edge_osr.training.calibration.folds import balanced_subset
 
 _RIDGE, _JITTER = 0.1, 1e-4
-_LANDMARKS = 500
+_LANDMARKS, _LANDMARKS_TO_NAME_A_CLASS = 500, 3
 _LARGEST_WEIGHT = 10.0
 _SKETCH_SIZE = 32
 _SURELY_WRONG, _MOST_WRONG = 0.5, 0.15
@@ -98,7 +98,8 @@ def _null_space(
     # A rare class would otherwise be absorbed by its neighbours.
     weights = np.clip(np.median(sizes) / (2 * sizes[labels]), 1, _LARGEST_WEIGHT)
     weights[taught] = _LARGEST_WEIGHT
-    process = _Process(kernel, points, weights, balanced_subset(labels, _LANDMARKS, taught))
+    most = max(_LANDMARKS, _LANDMARKS_TO_NAME_A_CLASS * len(sizes))
+    process = _Process(kernel, points, weights, balanced_subset(labels, most, taught))
     targets = np.eye(len(sizes), dtype=np.float32)
     naming, places = process.regress(targets[labels])
     wrong = (places.max(axis=1) - places[np.arange(len(labels)), labels] > _SURELY_WRONG) & (weights == 1)

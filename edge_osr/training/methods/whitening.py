@@ -19,24 +19,32 @@ def _orthonormal(columns: np.ndarray) -> np.ndarray:
     return basis
 
 
-def _main_axes(points: np.ndarray) -> np.ndarray:
-    """(d, p) by subspace iteration (Halko et al. 2011), which is exact for up to p points."""
+def _main_axes(points: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """(d, p) by subspace iteration (Halko et al. 2011). They also span the `means`, which many classes need."""
     count, size = points.shape
-    if size <= _MOST_AXES:
+    if size <= _MOST_AXES + len(means):
         return np.eye(size, dtype=np.float32)
     if count <= _MOST_AXES:
         return _orthonormal(points.T)
-    axes = _orthonormal(points.T @ np.random.default_rng(0).standard_normal((count, _MOST_AXES), np.float32))
+    axes = points.T @ np.random.default_rng(0).standard_normal((count, _MOST_AXES), np.float32)
     for _ in range(_POWER_STEPS):
-        axes = _orthonormal(points.T @ (points @ axes))
-    return axes
+        axes = points.T @ (points @ _orthonormal(axes))
+    return _orthonormal(np.hstack([axes, means.T]))
 
 
-def fit_whitening(points: np.ndarray, usual: np.ndarray, labels: np.ndarray, is_bounded: bool) -> Whitening:
-    """The axes span `points`. Only the `usual` ones, which have `labels`, say how a class varies."""
+def _class_means(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The means, and each point's row among them."""
     classes, index = np.unique(labels, return_inverse=True)
-    means = np.stack([usual[labels == label].mean(axis=0) for label in classes])
-    axes, deviations = _main_axes(points), usual - means[index]
+    return np.stack([points[labels == label].mean(axis=0) for label in classes]), index
+
+
+def fit_whitening(
+    points: np.ndarray, labels: np.ndarray, usual: np.ndarray, usual_labels: np.ndarray, is_bounded: bool
+) -> Whitening:
+    """The axes span `points`. Only the `usual` ones say how a class varies."""
+    axes = _main_axes(points, _class_means(points, labels)[0])
+    means, index = _class_means(usual, usual_labels)
+    deviations = usual - means[index]
     along = (deviations @ axes).astype(np.float64)
     variances, turn = np.linalg.eigh(along.T @ along / len(along))
     variances = np.maximum(variances, 0)
