@@ -11,6 +11,8 @@ from edge_osr.readers.reader import WatchRules
 from edge_osr.teaching.lessons import StoredLesson
 
 _NICENESS = 10
+_MOST_THREADS = 2
+"""Each takes memory, and a Zero 2 W has four cores but room for only two of them."""
 
 
 def rebuild(base_id: str, base_files: Sequence[Path], lessons: Sequence[StoredLesson], output: Path) -> None:
@@ -22,6 +24,9 @@ def rebuild(base_id: str, base_files: Sequence[Path], lessons: Sequence[StoredLe
 
 def build(data: Path, output: Path, rules: WatchRules, taken_s: float) -> tuple[list[str], float]:
     os.nice(_NICENESS)
+    from edge_osr.training import parallel
+
+    parallel.CORES = min(parallel.CORES, _MOST_THREADS)  # Before the modules that read it load.
     from edge_osr.training.build import build_bundle
 
     try:

@@ -110,7 +110,7 @@ def read_places(
             if not waiting:
                 break
             if at_s >= waiting[0].from_s - 1e-6:
-                frame = _light(frame)
+                frame = _light(frame, spec)
                 for place in (place for place in waiting if at_s >= place.from_s - 1e-6):
                     found[place].append(frame)
         for place, frames in found.items():
@@ -124,11 +124,13 @@ def _held(frames: list[Frame]) -> list[Frame]:
     return [*frames, *(replace(last, offset_s=last.offset_s + step * LOOK_S) for step in missing)]
 
 
-def _light(frame: Frame) -> Frame:
+def _light(frame: Frame, spec: FrameSpec) -> Frame:
     """With its picture no larger than evidence is, since a few dozen are held at once."""
     if not frame.original:
         return frame
     picture = Image.fromarray(frame.original())
+    if max(picture.size) <= _LONGEST_SIDE and not spec.roi:
+        return frame  # As it was decoded, it takes half as much.
     picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     pixels = np.asarray(picture)
     return replace(frame, original=lambda: pixels)

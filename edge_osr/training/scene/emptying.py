@@ -52,7 +52,7 @@ def empty(pictures: list[np.ndarray], is_normal: np.ndarray) -> np.ndarray:
             continue
         light = [index for index in light if is_normal[index]] or light
         some = light[:: 1 + len(light) // _MOST_IN_A_MEDIAN]
-        view = np.median([pictures[index] for index in some], axis=0).astype(np.uint8)
+        view = np.median([pictures[index] for index in some], axis=0, overwrite_input=True).astype(np.uint8)
         view_blocks = block_means(view)
         differences = np.array(
             [outside(_exposed_as(blocks[each], view_blocks), view_blocks) for each in light]

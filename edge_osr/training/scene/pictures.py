@@ -103,7 +103,7 @@ def sample_view(files: Sequence[DataFile], normal: str, label: int, embedder: Em
     )
     samples.origins[rows] = RECORDED
     channels = embedder.extractor.spec.cell_channels if embedder.extractor else 0
-    pilot = _with_copies(samples, vectors[: len(samples) + _PILOT_COPIES], originals, embedder)
+    pilot = _with_copies(samples, vectors[: len(samples) + _PILOT_COPIES], originals.copy(), embedder)
     samples.origins[rows[has_remnants(pilot, channels)]] = LESSON
     frame_step_s = step_s * any(is_video(file.path) for file in used)
     return ViewPictures(
@@ -118,13 +118,18 @@ def without_vectors(samples: Samples) -> Samples:
 def _with_copies(
     samples: Samples, vectors: np.ndarray, originals: dict[int, np.ndarray], embedder: Embedder
 ) -> Samples:
-    """`vectors` begin with the samples' own. Copies of recorded ones fill the rest, each in its original's group."""
+    """`vectors` begin with the samples' own. Copies of recorded ones fill the rest, each in its original's group.
+
+    It uses up `originals`, so that the copies' cells can take their memory.
+    """
     count = len(vectors) - len(samples)
     recorded = np.array([row for row in originals if samples.origins[row] == RECORDED] or [*originals])
     rows = recorded[np.arange(count) * len(recorded) // count]
+    waiting = {index: originals[row] for index, row in enumerate(rows)}
+    originals.clear()
 
     def embed_copy(index: int) -> None:
-        copy = altered_copy(originals[rows[index]], np.random.default_rng([index, 0]))
+        copy = altered_copy(waiting.pop(index), np.random.default_rng([index, 0]))
         vectors[len(samples) + index] = embedder.embed([copy])
 
     map_on_cores(embed_copy, range(count), "Altering copies")
