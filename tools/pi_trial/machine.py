@@ -40,6 +40,7 @@ def make_root(root, suite, architecture):
         for fetched in root.glob("var/lib/apt/lists/*_*"):
             fetched.unlink()
         (root / "etc/hostname").write_text("trial\n")
+        (root / "etc/hosts").write_text("127.0.0.1 localhost trial\n")
         (root / "etc/machine-id").write_text(f"{os.urandom(16).hex()}\n")
         # As on Raspberry Pi OS, the journal is lost at each boot.
         volatile = root / "usr/lib/systemd/journald.conf.d/40-volatile.conf"
