@@ -2,9 +2,9 @@
 
     python -m tools.memory DATA [--views room road walkway] [--learn 5m]
 
-A real `edge-osr run --learn` with its page on reads a 640 x 480 MJPEG camera on loopback, at 10 pictures a second.
-It starts with empty caches, so it downloads the weights. The figures are sums over its processes, read every 20 ms:
-RSS counts a library once for each process that uses it, and PSS once in all.
+A real `edge-osr run --learn` with its page on reads a mock USB camera of 640 x 480, at 10 pictures a second.
+It starts with empty caches, so it downloads the weights. The figure is the resident memory of the monitor, the
+camera's reader and the process that builds, read every 20 ms. A page of a library that they share counts once.
 """
 
 import argparse
@@ -20,8 +20,9 @@ from pathlib import Path
 
 import psutil
 
-from tests.rigs.devices import MjpegCamera
+from tests.rigs.devices import FilmingUsbCamera
 from tests.rigs.mosquitto import free_port
+from tools.footprint import counted_twice_mb, family
 from tools.owner import Page, footage, until
 
 LIMIT_MB = 350
@@ -39,56 +40,53 @@ class Peaks(threading.Thread):
     def __init__(self, pid):
         super().__init__(daemon=True)
         self._process, self.stage, self.by_stage = psutil.Process(pid), "learning", {}
+        self._twice_mb = 0.0
 
     def run(self):
         while self._process.is_running():
-            with suppress(psutil.Error):
-                # A child that has not yet started its own program still shares all its parent's memory.
-                own = self._process.cmdline()
-                processes = [
-                    self._process,
-                    *(each for each in self._process.children(True) if each.cmdline() != own),
-                ]
-                for _ in range(15):  # Finding the children costs far more than measuring them.
+            with suppress(psutil.Error, OSError):
+                processes = family(self._process)
+                self._twice_mb = counted_twice_mb(processes)
+                for _ in range(25):  # Those two cost far more than reading RSS.
                     self._measure(processes, self.stage)
                     time.sleep(0.02)
 
     def _measure(self, processes, stage):
-        rss = [each.memory_info().rss / 1e6 for each in processes]
-        if sum(rss) > sum(self.by_stage.get(stage, ([], 0))[0]):
-            self.by_stage[stage] = rss, sum(each.memory_full_info().pss for each in processes) / 1e6
+        rss, most = [each.memory_info().rss / 1e6 for each in processes], self.by_stage.get(stage, (0,))[0]
+        if sum(rss) - self._twice_mb > most:
+            self._twice_mb = counted_twice_mb(processes)
+            if sum(rss) - self._twice_mb > most:
+                self.by_stage[stage] = sum(rss) - self._twice_mb, rss
 
 
 def measure(data, view, learn, folder):
     usual, strange = (footage(data / path, *span) for path, *span in VIEWS[view])
     pictures, port = itertools.cycle(usual), free_port()
     caches = {name: str(folder / "cache") for name in ("XDG_CACHE_HOME", "HF_HOME", "NUMBA_CACHE_DIR")}
-    with MjpegCamera(lambda: next(pictures), every_s=0.1) as camera:
-        flags = (
-            f"--learn {learn} --source {camera.url} --name camera --web {port} --state-dir {folder / 'state'}"
-        )
-        monitor = subprocess.Popen(
-            [sys.executable, "-m", "edge_osr", "run", *flags.split()],
-            env=os.environ | caches | {"EDGE_OSR_WEB_TOKEN": _TOKEN},
-            stdout=subprocess.DEVNULL,
-        )
-        page, peaks = Page(f"http://127.0.0.1:{port}", _TOKEN), Peaks(monitor.pid)
-        try:
-            peaks.start()
-            until(page.is_watching, "the bundle")
-            peaks.stage, pictures = "watching", itertools.chain(usual[:50], strange, itertools.cycle(usual))
-            time.sleep(0.1 * len(strange) + 15)
-            peaks.stage, pictures = "teaching", itertools.chain(strange, itertools.cycle(usual))
-            page.teach_an_event("visitor")
-            until(lambda: page.lessons("applied"), "the lesson")
-            time.sleep(0.1 * len(strange) + 5)
-            peaks.stage, pictures = "learning again", itertools.cycle(usual)
-            page.ask("sources", action="learn_again", name="camera")
-            until(page.is_watching, "the second bundle")
-            time.sleep(5)
-        finally:
-            monitor.terminate()
-            monitor.wait()
+    camera = FilmingUsbCamera(folder, lambda: next(pictures), every_s=0.1)
+    flags = f"--learn {learn} --source {camera.location} --name camera --web {port} --state-dir {folder / 'state'}"
+    monitor = subprocess.Popen(
+        [sys.executable, "-m", "edge_osr", "run", *flags.split()],
+        env=os.environ | caches | camera.environment | {"EDGE_OSR_WEB_TOKEN": _TOKEN},
+        stdout=subprocess.DEVNULL,
+    )
+    page, peaks = Page(f"http://127.0.0.1:{port}", _TOKEN), Peaks(monitor.pid)
+    try:
+        peaks.start()
+        until(page.is_watching, "the bundle")
+        peaks.stage, pictures = "watching", itertools.chain(usual[:50], strange, itertools.cycle(usual))
+        time.sleep(0.1 * len(strange) + 15)
+        peaks.stage, pictures = "teaching", itertools.chain(strange, itertools.cycle(usual))
+        page.teach_an_event("visitor")
+        until(lambda: page.lessons("applied"), "the lesson")
+        time.sleep(0.1 * len(strange) + 5)
+        peaks.stage, pictures = "learning again", itertools.cycle(usual)
+        page.ask("sources", action="learn_again", name="camera")
+        until(page.is_watching, "the second bundle")
+        time.sleep(5)
+    finally:
+        monitor.terminate()
+        monitor.wait()
     return peaks.by_stage
 
 
@@ -100,12 +98,12 @@ def main():
     parser.add_argument("--views", nargs="+", choices=VIEWS, default=list(VIEWS))
     parser.add_argument("--learn", default="5m")
     options, most = parser.parse_args(), 0
-    print("| view | stage | RSS, MB | of each process | PSS, MB |\n|---|---|---|---|---|")
+    print("| view | stage | MB | RSS of each process |\n|---|---|---|---|")
     for view in options.views:
         with tempfile.TemporaryDirectory() as folder:
-            for stage, (rss, pss) in measure(options.data, view, options.learn, Path(folder)).items():
-                parts, most = " + ".join(f"{each:.0f}" for each in rss), max(most, sum(rss))
-                print(f"| {view} | {stage} | {sum(rss):.0f} | {parts} | {pss:.0f} |", flush=True)
+            for stage, (total, rss) in measure(options.data, view, options.learn, Path(folder)).items():
+                parts, most = " + ".join(f"{each:.0f}" for each in rss), max(most, total)
+                print(f"| {view} | {stage} | {total:.0f} | {parts} |", flush=True)
     return most > LIMIT_MB
 
 

@@ -3,9 +3,11 @@
 import io
 import os
 import subprocess
+import sys
 import threading
 import time
 import tty
+from contextlib import suppress
 from http.client import parse_headers
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -75,6 +77,31 @@ class UsbCamera:
         draft = self.device.with_suffix(".new")
         draft.write_bytes(b"mock".ljust(65536) + yuyv.ljust(65536) + jpeg_of(rgb) * offers_mjpeg)
         draft.rename(self.device)
+
+
+class FilmingUsbCamera(UsbCamera):
+    """Gives `picture()`, a JPEG, at its own pace to whichever process has it open."""
+
+    def __init__(self, folder, picture, every_s):
+        super().__init__(folder)
+        self._film = folder / "film"
+        os.mkfifo(self._film)
+        self.plug_in()
+        threading.Thread(target=self._play, args=(picture, every_s), daemon=True).start()
+
+    def plug_in(self):
+        draft = self.device.with_suffix(".new")
+        draft.write_bytes(b"mock".ljust(1 << 20))
+        draft.rename(self.device)
+
+    def _play(self, picture, every_s):
+        while self._film.exists():
+            with suppress(BrokenPipeError), self._film.open("wb") as film:
+                while jpeg := picture():
+                    film.write(len(jpeg).to_bytes(4, sys.byteorder) + jpeg)
+                    film.flush()
+                    time.sleep(every_s)
+            time.sleep(0.1)  # A pipe keeps half a picture for as long as either end is open.
 
 
 class MjpegCamera(ThreadingHTTPServer):

@@ -3,9 +3,11 @@
  * The file holds a 96 x 64 YUYV picture at YUYV_AT and, if the camera offers MJPEG, a JPEG at JPEG_AT.
  * FFmpeg maps them as it would a driver's buffers. Deleting the file unplugs the camera. A read blocks for
  * good while $MOCK_CAMERA/stall exists. What was asked for is added to $MOCK_CAMERA/log at each start.
+ * If $MOCK_CAMERA/film is a pipe, each read takes from it a length and a JPEG, of any width and height.
  */
 #define _GNU_SOURCE
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/videodev2.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,6 +20,7 @@
 
 enum { WIDTH = 96, HEIGHT = 64, YUYV_AT = 65536, JPEG_AT = 131072, BUFFERS = 8 };
 static unsigned format = V4L2_PIX_FMT_YUYV, queue[BUFFERS], head, tail;
+static int film = -1;
 static struct v4l2_fract period = {1, 30};
 
 static int fail(int cause) { return errno = cause, -1; }
@@ -26,6 +29,15 @@ static const char *beside(const char *name) {
     static char path[4096];
     snprintf(path, sizeof path, "%s/%s", getenv("MOCK_CAMERA"), name);
     return path;
+}
+
+static unsigned next_of_film(int film, int fd) {
+    static char jpeg[1 << 20];
+    unsigned size, got = 0;
+    if (read(film, &size, sizeof size) != sizeof size) exit(1);
+    for (int piece; got < size; got += piece)
+        if ((piece = read(film, jpeg + got, size - got)) <= 0) exit(1);
+    return pwrite(fd, jpeg, size, JPEG_AT);
 }
 
 int ioctl(int fd, unsigned long request, ...) {
@@ -64,11 +76,13 @@ int ioctl(int fd, unsigned long request, ...) {
     case VIDIOC_STREAMON: {
         FILE *log = fopen(beside("log"), "a");
         fprintf(log, "%.4s at %u\n", (char *)&format, period.denominator / period.numerator);
+        film = open(beside("film"), O_RDONLY);
         return fclose(log);
     }
     case VIDIOC_DQBUF:
         if (!access(beside("stall"), F_OK)) for (;;) pause();
-        usleep(1000000ull * period.numerator / period.denominator);
+        if (film < 0) usleep(1000000ull * period.numerator / period.denominator);
+        else size = next_of_film(film, fd);
         buffer->index = queue[head++ % BUFFERS], buffer->bytesused = size;
         return gettimeofday(&buffer->timestamp, NULL);
     }
