@@ -15,22 +15,37 @@ def family(process):
     return [process, *(each for each in process.children(True) if each.cmdline() not in (own, []))]
 
 
-def counted_twice_mb(processes):
-    """What a sum of RSS overstates: the pages of libraries that several of them hold.
+def own_mb(process):
+    """Resident, and from no file. A kernel may drop a library's idle pages, which would hide growth."""
+    use = process.memory_info()
+    return (use.rss - use.shared) / 1e6
 
-    PSS would also give a share of those pages to every other Python on the machine, and so understate.
+
+class Libraries:
+    """The pages of mapped files that some processes have used, each counted once.
+
+    A sum of RSS counts them once for each process, and PSS gives a share to every other Python on the machine.
     """
-    pages = defaultdict(list)
-    for process in processes:
-        with open(f"/proc/{process.pid}/pagemap", "rb", buffering=0) as pagemap:
-            for line in Path(f"/proc/{process.pid}/maps").read_text().splitlines():
-                span, _, offset, device, inode, *_ = line.split()
-                if inode != "0":
-                    start, end, first = (
-                        int(each, 16) // mmap.PAGESIZE for each in (*span.split("-"), offset)
-                    )
-                    pagemap.seek(8 * start)
-                    flags = np.frombuffer(pagemap.read(8 * (end - start)), np.uint64) & _RESIDENT_FILE_PAGE
-                    pages[device, inode].append(first + np.flatnonzero(flags == _RESIDENT_FILE_PAGE))
-    held = map(np.concatenate, pages.values())
-    return sum(len(each) - len(np.unique(each)) for each in held) * mmap.PAGESIZE / 1e6
+
+    def __init__(self):
+        self._used = defaultdict(set)
+
+    def mb(self, processes):
+        by_file = defaultdict(set)
+        for process in processes:
+            for file, pages in _resident_pages(process.pid):
+                self._used[process.pid, file].update(pages.tolist())
+                by_file[file].add(process.pid)
+        used = (set().union(*(self._used[pid, file] for pid in pids)) for file, pids in by_file.items())
+        return sum(map(len, used)) * mmap.PAGESIZE / 1e6
+
+
+def _resident_pages(pid):
+    with open(f"/proc/{pid}/pagemap", "rb", buffering=0) as pagemap:
+        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
+            span, _, offset, device, inode, *_ = line.split()
+            if inode != "0":
+                start, end, first = (int(each, 16) // mmap.PAGESIZE for each in (*span.split("-"), offset))
+                pagemap.seek(8 * start)
+                flags = np.frombuffer(pagemap.read(8 * (end - start)), np.uint64) & _RESIDENT_FILE_PAGE
+                yield (device, inode), first + np.flatnonzero(flags == _RESIDENT_FILE_PAGE)

@@ -22,7 +22,7 @@ import psutil
 
 from tests.rigs.devices import FilmingUsbCamera
 from tests.rigs.mosquitto import free_port
-from tools.footprint import counted_twice_mb, family
+from tools.footprint import Libraries, family, own_mb
 from tools.owner import Page, footage, until
 
 LIMIT_MB = 350
@@ -40,23 +40,17 @@ class Peaks(threading.Thread):
     def __init__(self, pid):
         super().__init__(daemon=True)
         self._process, self.stage, self.by_stage = psutil.Process(pid), "learning", {}
-        self._twice_mb = 0.0
 
     def run(self):
+        libraries = Libraries()
         while self._process.is_running():
             with suppress(psutil.Error, OSError):
                 processes = family(self._process)
-                self._twice_mb = counted_twice_mb(processes)
-                for _ in range(25):  # Those two cost far more than reading RSS.
-                    self._measure(processes, self.stage)
+                shared = libraries.mb(processes)
+                for _ in range(40):  # Those two cost far more than the rest.
+                    parts = [*map(own_mb, processes), shared]
+                    self.by_stage[self.stage] = max(self.by_stage.get(self.stage, []), parts, key=sum)
                     time.sleep(0.02)
-
-    def _measure(self, processes, stage):
-        rss, most = [each.memory_info().rss / 1e6 for each in processes], self.by_stage.get(stage, (0,))[0]
-        if sum(rss) - self._twice_mb > most:
-            self._twice_mb = counted_twice_mb(processes)
-            if sum(rss) - self._twice_mb > most:
-                self.by_stage[stage] = sum(rss) - self._twice_mb, rss
 
 
 def measure(data, view, learn, folder):
@@ -98,12 +92,12 @@ def main():
     parser.add_argument("--views", nargs="+", choices=VIEWS, default=list(VIEWS))
     parser.add_argument("--learn", default="5m")
     options, most = parser.parse_args(), 0
-    print("| view | stage | MB | RSS of each process |\n|---|---|---|---|")
+    print("| view | stage | MB | each process, and their libraries |\n|---|---|---|---|")
     for view in options.views:
         with tempfile.TemporaryDirectory() as folder:
-            for stage, (total, rss) in measure(options.data, view, options.learn, Path(folder)).items():
-                parts, most = " + ".join(f"{each:.0f}" for each in rss), max(most, total)
-                print(f"| {view} | {stage} | {total:.0f} | {parts} |", flush=True)
+            for stage, parts in measure(options.data, view, options.learn, Path(folder)).items():
+                terms, most = " + ".join(f"{each:.0f}" for each in parts), max(most, sum(parts))
+                print(f"| {view} | {stage} | {sum(parts):.0f} | {terms} |", flush=True)
     return most > LIMIT_MB
 
 

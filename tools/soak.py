@@ -24,7 +24,7 @@ import psutil
 from tests.rigs.devices import FilmingUsbCamera
 from tests.rigs.monitoring import Running, Sensor, pump_bundle, readings
 from tests.rigs.mosquitto import Mosquitto, Subscriber, persistent_config
-from tools.footprint import family
+from tools.footprint import family, own_mb
 from tools.job_sets import job_sets, repeated
 from tools.owner import footage
 from tools.speed.measuring import build
@@ -37,9 +37,7 @@ def usage(process):
     """With its children. The least of a few readings, since a file or connection may be open for a moment."""
     samples = []
     for _ in range(5):
-        uses = [
-            (each.memory_info().rss / 1e6, each.num_threads(), each.num_fds()) for each in family(process)
-        ]
+        uses = [(own_mb(each), each.num_threads(), each.num_fds()) for each in family(process)]
         samples.append([sum(column) for column in zip(*uses, strict=True)])
         time.sleep(0.1)
     return dict(zip(("memory_mb", "threads", "descriptors"), map(min, *samples), strict=True))
