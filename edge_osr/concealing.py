@@ -1,6 +1,6 @@
 """Keeps what a source's `roi` and `masks` leave out from every picture that people get to see.
 
-They are not applied where it is decoded, since a fixed camera's bundle needs the picture whole, and bundles change.
+Not every reader has them applied where it is decoded: a fixed camera's bundle needs the picture whole.
 """
 
 import math

@@ -13,6 +13,8 @@ from PIL import Image
 import edge_osr
 from edge_osr.app.demo import clip as demo_clip
 from edge_osr.cli.main import main
+from edge_osr.pipeline import observations, play
+from edge_osr.readers.reader import WatchRules
 from tests.rigs.monitoring import pump_bundle, readings, write_csv
 from tests.rigs.mosquitto import strict_json, wait_until
 from tests.rigs.teaching import device, own_copy, yard_bundle
@@ -111,6 +113,18 @@ def test_the_region_holds_over_swaps_between_jobs(tmp_path, bundles):
         assert not yard.play(tmp_path / "empty.mp4", 40)
         assert len(yard.play(tmp_path / "van.mp4", 50)) == 1
     pictures = [Image.open(io.BytesIO(path.read_bytes())) for path in tmp_path.glob("state/evidence/*.jpg")]
-    assert len(pictures) > 1
+    assert {picture.height for picture in pictures} == {135, 270}  # The upper half is absent, or grey.
     for picture in map(np.asarray, pictures):
-        assert np.abs(picture[:120].astype(int) - 128).max() < 4 < picture[150:].std()
+        assert np.abs(picture[:-150].astype(int) - 128).max(initial=0) < 4 < picture[-120:].std()
+
+
+def test_an_owners_mask_hides_a_change_from_whole_frames_with_no_way_through_rgb(
+    bundles, tmp_path, monkeypatch
+):
+    def scores(*masks):
+        steps = play(edge_osr.load(bundles["whole"]), path, WatchRules(masks=masks))
+        return [seen.reading.strangest.score for seen in observations(steps)]
+
+    path = film(tmp_path, [(6, SECONDS)], 0)
+    monkeypatch.delattr("edge_osr.sources.pictures._upright")  # At 1080p it costs more than the network.
+    assert np.ptp(scores((0, 0.15, 0.25, 1))) < np.ptp(scores((0.7, 0.15, 0.95, 1))) / 10

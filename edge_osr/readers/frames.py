@@ -6,7 +6,6 @@ from pathlib import Path
 
 from edge_osr.bundle.contents import Bundle
 from edge_osr.bundle.embedder import Embedder
-from edge_osr.concealing import within
 from edge_osr.events.findings import Finding, Reading
 from edge_osr.events.levels import Thresholds
 from edge_osr.frames import Frame, FrameSpec
@@ -47,7 +46,6 @@ class FrameReader(Reader):
         is_visual = embedder.medium.is_visual
         self.batch = 1 if is_visual else min(embedder.batch, _LARGEST_BATCH)
         self._gate = ChangeGate(is_visual and rules.gate)
-        self._cut = _further_cut(bundle.frames, rules) if is_visual else None
         settle_after_s = (
             is_visual * CAMERA_SETTLES_S if rules.settle_after_s is None else rules.settle_after_s
         )
@@ -56,9 +54,10 @@ class FrameReader(Reader):
 
     @classmethod
     def frame_spec(cls, bundle: Bundle, rules: WatchRules) -> FrameSpec:
-        """A region that the owner sets takes the place of the bundle's, so it is cut from the whole picture."""
+        """A region that the owner sets takes the place of the bundle's, and masks add up."""
         spec = bundle.frames
-        return replace(spec, roi=None) if rules.roi and rules.roi != spec.roi else spec
+        masks = tuple(dict.fromkeys((*spec.masks, *rules.masks)))
+        return replace(spec, roi=rules.roi or spec.roi, masks=masks) if spec.kind == "picture" else spec
 
     def read(self, frames: Sequence[Frame]) -> list[Reading]:
         if self.batch == 1:
@@ -81,12 +80,6 @@ class FrameReader(Reader):
         self._gate.reset()
 
     def _read_picture(self, frame: Frame) -> Reading:
-        if self._cut:
-            from edge_osr.sources.pictures import fit_picture
-
-            frame = replace(
-                frame, data=fit_picture(frame.original() if frame.original else frame.data, self._cut)
-            )
         is_followed = self._settling.spell.unbroken_s(frame.offset_s) > 1.4 * FOLLOWING_S
         reading = self._gate.repeat(frame, FOLLOWING_S * is_followed)
         if reading is None:
@@ -113,11 +106,3 @@ class FrameReader(Reader):
         if reading.findings[0].settled:
             self._gate.reset()
         return reading
-
-
-def _further_cut(spec: FrameSpec, rules: WatchRules) -> FrameSpec | None:
-    """How to cut a picture that the source has cut by `frame_spec`, if the rules add anything to that."""
-    roi = rules.roi if rules.roi != spec.roi else None
-    masks = tuple(within(mask, None if roi else spec.roi) for mask in rules.masks if mask not in spec.masks)
-    masks = tuple(mask for mask in masks if mask[0] < mask[2] and mask[1] < mask[3])
-    return replace(spec, roi=roi, masks=masks) if roi or masks else None
