@@ -1,4 +1,4 @@
-"""Each offline command on a small input and on one far past the usual."""
+"""The CPU and memory of each offline command, on a small input and on one far past the usual."""
 
 import subprocess
 
@@ -8,7 +8,7 @@ from tools.speed.measuring import EDGE_OSR, build, run
 
 def timed(work, *arguments):
     result = run(*EDGE_OSR, *arguments)
-    return work, f"{result.wall_s:.1f} s, {result.peak_mb:.0f} MB", "", ""
+    return work, f"{result.cpu_s:.1f} s, {result.peak_mb:.0f} MB", "", ""
 
 
 def small_and_large(data, scratch):
