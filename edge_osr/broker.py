@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import select
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,6 +14,7 @@ from edge_osr.redact import redact
 from edge_osr.urls import Url, parse_url, read_password
 
 if TYPE_CHECKING:
+    import socket
     import ssl
 
     from paho.mqtt.client import Client
@@ -151,3 +153,26 @@ def make_client(
     else:
         client.connect_async(host, port, keepalive_s)
     return client
+
+
+def exchange(client: Client, wait_s: float, waker: socket.socket | None = None) -> bool:
+    """Wait for traffic or for bytes on `waker`, and let paho handle it. False once the connection is gone.
+
+    paho's own loop takes two more file descriptors, and fails on any that is numbered 1,024 or more.
+    """
+    channel = client.socket()
+    if channel is None:
+        return False
+    is_decrypted = hasattr(channel, "pending") and channel.pending() > 0
+    number, poll = channel.fileno(), select.poll()
+    poll.register(number, select.POLLIN | select.POLLOUT * client.want_write())
+    if waker:
+        poll.register(waker, select.POLLIN)
+    ready = dict(poll.poll(0 if is_decrypted else 1000 * wait_s))
+    if waker and waker.fileno() in ready:
+        waker.recv(4096)
+    if (is_decrypted or ready.get(number, 0) & ~select.POLLOUT) and client.loop_read():
+        return False
+    if ready.get(number, 0) & select.POLLOUT and client.loop_write():
+        return False
+    return not client.loop_misc()

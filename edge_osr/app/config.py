@@ -20,6 +20,8 @@ from edge_osr.store.state_folder import default_path
 from edge_osr.text import short_hash
 
 MAX_CONFIG_BYTES = 1_000_000
+MAX_CONFIG_SOURCES = 900
+"""Each holds a file descriptor, and a service has 1,024 for them, its files and its page."""
 Values = dict[str, Any]
 _SOURCE_KEYS = {option.name for option in SOURCE_OPTIONS}
 _SOURCE_LOGIN_KEYS = ("username", "password_env", "password_file", "ca_file")
@@ -95,6 +97,11 @@ def _read_toml(path: Path) -> tuple[Values, list[Values]]:
     tables = document.pop("source")
     if not tables or not all(isinstance(table, dict) for table in tables):
         raise EdgeOsrError("source is a list. Give each source its own [[source]] table.")
+    if len(tables) > MAX_CONFIG_SOURCES:
+        raise EdgeOsrError(
+            f"it has {len(tables)} sources, and a monitor takes up to {MAX_CONFIG_SOURCES}. "
+            "Share them between two, each with its own device name."
+        )
     shared = _read_table(document, path.parent)
     for key in shared.keys() & _SOURCE_LOGIN_KEYS:
         raise EdgeOsrError(f"{key} belongs in one [[source]] table. The broker's settings start with mqtt_.")

@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from edge_osr.backoff import Backoff
-from edge_osr.broker import BrokerSettings, make_client
+from edge_osr.broker import BrokerSettings, exchange, make_client
 from edge_osr.errors import EdgeOsrError
 from edge_osr.faults import Fault, FaultLog
 from edge_osr.mqtt.limits import Limits, packet_bytes
@@ -228,7 +228,7 @@ class Link:
 
     def _converse(self) -> None:
         while not self._stopping:
-            alive = self._exchange()
+            alive = exchange(self._client, _TURN_S, self._wake_reader)
             if self._verdict is not None and self._verdict.is_failure:
                 if self.limits.yield_to(self._verdict):
                     return
@@ -247,26 +247,6 @@ class Link:
                     "Check the network and the port.",
                 )
         self._client.disconnect()
-
-    def _exchange(self) -> bool:
-        """Wait for traffic or a wake-up, and let paho handle it. False once the connection is gone."""
-        channel = self._client.socket()
-        if channel is None:
-            return False
-        decrypted = isinstance(channel, ssl.SSLSocket) and channel.pending() > 0
-        readable, writable, _ = select.select(
-            [channel, self._wake_reader],
-            [channel] if self._client.want_write() else [],
-            [],
-            0 if decrypted else _TURN_S,
-        )
-        if self._wake_reader in readable:
-            self._wake_reader.recv(4096)
-        if (decrypted or channel in readable) and self._client.loop_read():
-            return False
-        if writable and self._client.loop_write():
-            return False
-        return not self._client.loop_misc()
 
     def _welcome(self) -> None:
         self.connected = True

@@ -81,6 +81,7 @@ def test_masks_from_the_top_a_source_and_flags_all_hold(tmp_path):
         (ONE_SOURCE + 'fast = "no"', "true or false"),
         (ONE_SOURCE + "roi = [10, 10, 200, 200]", "shares of the picture"),
         (ONE_SOURCE * 2, "2 sources are named 'a'"),
+        pytest.param(ONE_SOURCE * 901, "901 sources, and a monitor takes up to 900", id="too many"),
         ('[[source]]\nsource = "a.csv"', "has no bundle"),
         ('password_file = "p"\n' + ONE_SOURCE, "start with mqtt_"),
         ('mqtt_username = "me"\n' + ONE_SOURCE, "no broker"),

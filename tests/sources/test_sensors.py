@@ -2,9 +2,11 @@ import itertools
 import json
 import subprocess
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -147,6 +149,16 @@ def test_mqtt_readings_skip_bad_ones_and_survive_an_outage(mosquitto):
         wait_for_fault(source, "absent")
         mosquitto.start()
         assert is_sawtooth(next_frame(source, lambda frame: frame.after_gap, meanwhile=send))
+
+
+def test_an_mqtt_source_holds_one_file_descriptor(mosquitto):
+    send, process = sender(publisher(mosquitto), FORMATS["json"], batch=40), psutil.Process()
+    before = process.num_fds()
+    with ExitStack() as stack:
+        settings = SourceSettings(f"{mosquitto.url}/pump/imu")
+        for source in [stack.enter_context(open_source(settings, SPEC)) for _ in range(10)]:
+            next_frame(source, meanwhile=send)
+        assert process.num_fds() - before <= 10
 
 
 def test_mqtt_login(tmp_path):

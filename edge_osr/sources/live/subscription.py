@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 from paho.mqtt.client import MQTTMessage
-from paho.mqtt.enums import MQTTErrorCode
 
-from edge_osr.broker import BrokerSettings, make_client
+from edge_osr.broker import BrokerSettings, exchange, make_client
 from edge_osr.errors import EdgeOsrError
 from edge_osr.sources.live.source import LiveSource, Trouble
 from edge_osr.sources.settings import SourceSettings, describe
@@ -62,10 +61,10 @@ class Subscription:
         client.on_connect, client.on_subscribe = on_connect, on_subscribe
         client.on_message = lambda _client, _data, message: messages.append(message)
         try:
-            status = client.reconnect()
-            while status == MQTTErrorCode.MQTT_ERR_SUCCESS and not refusals and not source.closing.is_set():
+            is_alive = not client.reconnect()
+            while is_alive and not refusals and not source.closing.is_set():
                 waiting = len(messages)
-                status = client.loop(0 if waiting else wait_s)
+                is_alive = exchange(client, 0 if waiting else wait_s)
                 if len(messages) in (waiting, _MOST_GATHERED):
                     take(messages)
                     messages.clear()
