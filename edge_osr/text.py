@@ -11,7 +11,7 @@ _CLUTTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Informa
 
 def printable(text: str) -> str:
     """Without the control characters that would steer a terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
+    return text if text.isprintable() else "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 def spreadsheet_text(text: str) -> str:

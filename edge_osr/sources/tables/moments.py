@@ -65,7 +65,9 @@ class Moments:
             # Many sensors, each with its own moment, still make about one frame a step.
             paced_s = self._frame_s + 0.9 * self._step_s if self._holds else offset_s
             self._due_s = max(offset_s + min(_TOGETHER_S, self._step_s / 4), paced_s)
-        if self._fresh.all() and self._holds:
+        if self._holds and np.count_nonzero(self._fresh) == len(
+            self._fresh
+        ):  # `all` takes three times as long
             yield from self.flush()
 
     def remember(self, values: np.ndarray) -> None:
@@ -98,13 +100,15 @@ class Moments:
             values = np.append(values, [NO_NEWS] * -more)
             self._values = np.append(self._values, [NO_VALUE] * more)
             self._fresh = np.append(self._fresh, [False] * more).astype(bool)
-        return values, ~np.isnan(values)
+        return values, values == values
 
     def _frame(self, offset_s: float, held: bool = False) -> Iterator[Frame]:
         self._frame_s = offset_s
-        known = self._values != NO_VALUE
-        if known.any():
-            frame = Frame(np.where(known, self._values, NO_NEWS)[None], round(offset_s, 6), held=held)
+        values = self._values[None].copy()
+        if lacking := np.count_nonzero(is_lacking := values == NO_VALUE):
+            values[is_lacking] = NO_NEWS
+        if lacking < values.size:
+            frame = Frame(values, round(offset_s, 6), held=held)
             frame.clock_s = None if self._clock_ahead_s is None else offset_s + self._clock_ahead_s
             frame.after_gap, self._after_gap = self._after_gap, False
             yield frame
