@@ -33,7 +33,8 @@ def picture_extractor(name: str, weights: Weights | None = None) -> tuple[bytes,
         )
     blocks = (
         Block(mobilenet.MIDDLE_SIZE, standardise=True, by_direction=True),
-        Block(mobilenet.LAST_SIZE, by_direction=True),
+        Block(mobilenet.LAYOUT_SIZE, standardise=True, by_direction=True),
+        Block(mobilenet.LAST_SIZE, by_direction=True, weight=2**0.5),  # As much as the other two together.
     )
     return mobilenet.mobilenet_graph(weights), ExtractorSpec(name, blocks)
 
@@ -44,8 +45,8 @@ def whisper_extractor(window: int, weights: Weights | None = None) -> tuple[byte
     return model, ExtractorSpec(WHISPER, blocks, shortest=round(whisper.SHORTEST_WINDOW_S * whisper.RATE_HZ))
 
 
-def spectral_extractor(window: int, units: np.ndarray) -> tuple[bytes, ExtractorSpec]:
-    model, blocks = spectral_graph(window, units)
+def spectral_extractor(window: int, units: np.ndarray, is_sound: bool = False) -> tuple[bytes, ExtractorSpec]:
+    model, blocks = spectral_graph(window, units, with_patterns=not is_sound)
     return model, ExtractorSpec(SPECTRAL, blocks, batch=max(1, 2**16 // (window * len(units))))
 
 

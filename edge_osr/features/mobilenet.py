@@ -14,6 +14,8 @@ STAGE_STRIDES = (1, 2, 2, 2, 1, 2)
 FIRST_HARD_SWISH_STAGE = 3
 _BATCH_NORM_EPSILON = 1e-5
 MIDDLE_SIZE = 2 * (40 + 80 + 112 + 160)
+LAYOUT_STAGE, LAYOUT_CELL, LAYOUT_STEP, LAYOUT_SIZE = 4, 6, 4, 3 * 3 * 112
+"""That stage's 14 x 14 map is averaged into 3 x 3 overlapping cells."""
 LAST_SIZE = 1280
 CELL_CHANNELS = 24 + 40
 
@@ -75,15 +77,18 @@ class Network:
 
 
 def mobilenet_graph(weights: Weights) -> bytes:
-    """Gives the mean and spread of the middle stages (texture), then the head's features (content)."""
+    """Gives the middle stages' mean and spread (texture), where in the picture they lie, and the head (content)."""
     network = Network(weights)
-    graph = network.graph
-    _, *middle, last = network.stages(graph.imagenet_pixels())
+    graph, op = network.graph, network.graph.op
+    _, *middle, last = stages = list(network.stages(graph.imagenet_pixels()))
     moments = [moment for stage in middle for moment in graph.mean_and_spread(stage, 2, 3)]
+    cells = op(
+        "AveragePool", stages[LAYOUT_STAGE - 1], kernel_shape=[LAYOUT_CELL] * 2, strides=[LAYOUT_STEP] * 2
+    )
     # The middle stages would otherwise drown the last in a plain Euclidean distance.
-    texture = [graph.op("Mul", graph.unit_length(moment), 0.1) for moment in moments]
-    head = graph.op("HardSwish", network.pointwise(graph.op("GlobalAveragePool", last), "conv_head"))
-    return graph.finish(*texture, graph.unit_length(graph.op("Flatten", head)))
+    early = [op("Mul", graph.unit_length(part), 0.1) for part in (*moments, op("Flatten", cells))]
+    head = op("HardSwish", network.pointwise(op("GlobalAveragePool", last), "conv_head"))
+    return graph.finish(*early, graph.unit_length(op("Flatten", head)))
 
 
 def mobilenet_cell_graph(weights: Weights) -> bytes:

@@ -1,4 +1,4 @@
-"""Level, band and shape features of a window, at the data's own rate and channels, as an ONNX graph."""
+"""Level, band, shape and pattern features of a window, at the data's own rate and channels, as an ONNX graph."""
 
 import numpy as np
 
@@ -6,7 +6,11 @@ from edge_osr.features.graph import Graph
 from edge_osr.layout import Block
 
 _LONGEST_SEGMENT = 1024
-_MOST_CORRELATED_CHANNELS = 16
+_FILTERS, _TAPS, _DILATIONS = 64, 9, (1, 3, 9)
+"""Twice as many filters, or longer ones, catch no more."""
+_LONGEST_FILTERED = 2048
+_WEIGHTS = (1.0, 0.5, 0.5, 1.0, 0.5, 1.0)
+"""Of means, excursions, amplitudes, their logarithms, shapes and patterns. Those that a jolt sways count half."""
 
 
 def _bands(segment: int) -> np.ndarray:
@@ -20,7 +24,25 @@ def _bands(segment: int) -> np.ndarray:
     return bands
 
 
-def spectral_graph(window: int, units: np.ndarray) -> tuple[bytes, tuple[Block, ...]]:
+def _patterns(graph: Graph, standard: str, window: int, channels: int) -> list[str]:
+    """How strongly each of some random filters answers, as in ROCKET (Dempster, Petitjean and Webb 2020).
+
+    They mix the channels, so they tell which one leads another, and hear finer rhythms than the bands do.
+    """
+    op, random, taps = graph.op, np.random.default_rng(0), min(_TAPS, window // 2)
+    start = op("Slice", standard, [0], [_LONGEST_FILTERED], [2])
+    answers = []
+    for dilation in _DILATIONS:
+        if dilation * (taps - 1) < 0.6 * window:
+            filters = random.standard_normal((_FILTERS, channels, taps))
+            filters -= filters.mean(axis=2, keepdims=True)
+            filters /= np.linalg.norm(filters, axis=(1, 2), keepdims=True)
+            filtered = op("Conv", start, filters, dilations=[dilation])
+            answers.append(op("Sqrt", graph.mean(op("Abs", filtered), 2)))
+    return answers
+
+
+def spectral_graph(window: int, units: np.ndarray, with_patterns: bool) -> tuple[bytes, tuple[Block, ...]]:
     """`units` (channels,) is each channel's typical variation: it sets what counts as silence."""
     channels = len(units)
     graph = Graph(np.float32, [window, channels])
@@ -47,19 +69,15 @@ def spectral_graph(window: int, units: np.ndarray) -> tuple[bytes, tuple[Block, 
     squared = op("Mul", standard, standard)
     skew = graph.mean(op("Mul", squared, standard), 2)
     peakedness = op("Log", op("Add", graph.mean(op("Mul", squared, squared), 2), 1.0))
-    rows, columns = np.triu_indices(min(channels, _MOST_CORRELATED_CHANNELS), 1)
-    shape = [skew, peakedness]
-    if len(rows):
-        products = op("Div", op("MatMul", standard, op("Transpose", standard, perm=[0, 2, 1])), float(window))
-        shape.append(op("Gather", op("Flatten", products), rows * channels + columns, axis=1))
+    patterns = _patterns(graph, standard, window, channels) if with_patterns else []
 
     # Amplitudes appear twice: as they are, a loud change stands out, and as logarithms a quiet one does.
     parts = [op("Flatten", part) for part in (mean, excursions, amplitudes, op("Log", amplitudes))]
+    band_count = (len(bands) + 1) * channels
+    sizes = (channels, 3 * channels, band_count, band_count, 2 * channels, _FILTERS * len(patterns))
     blocks = (
-        Block(channels, standardise=True, weight=0.6),
-        Block(3 * channels, standardise=True, weight=0.6),
-        Block((len(bands) + 1) * channels, standardise=True),
-        Block((len(bands) + 1) * channels, standardise=True, weight=0.8),
-        Block(2 * channels + len(rows), standardise=True, weight=0.4),
+        Block(size, standardise=True, weight=weight)
+        for size, weight in zip(sizes, _WEIGHTS, strict=True)
+        if size
     )
-    return graph.finish(*parts, *shape), blocks
+    return graph.finish(*parts, skew, peakedness, *patterns), tuple(blocks)

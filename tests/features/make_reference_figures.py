@@ -46,7 +46,8 @@ def mobilenet_stages(pixels):
 def mobilenet():
     _, _, *middle, _, head = mobilenet_stages(imagenet_pixels())
     texture = [0.1 * moment for stage in middle for moment in mean_and_spread(stage, (2, 3))]
-    return torch.cat([*texture, normalize(head.flatten(1))], 1)
+    layout = 0.1 * normalize(avg_pool2d(middle[2], 6, 4).flatten(1))
+    return torch.cat([*texture, layout, normalize(head.flatten(1))], 1)
 
 
 def mobilenet_cells():

@@ -65,7 +65,7 @@ def mobilenet_vectors(weights: Tensors, pictures: Tensor, training: bool) -> Ten
     x = x + conv(
         conv(x, "blocks.0.0.conv_dw", "blocks.0.0.bn1").relu(), "blocks.0.0.conv_pw", "blocks.0.0.bn2"
     )
-    texture = []
+    texture, layout = [], []
     for stage in range(1, len(mobilenet.STAGE_STRIDES)):
         is_hard = stage >= mobilenet.FIRST_HARD_SWISH_STAGE
         x = block(x, f"blocks.{stage}.0", mobilenet.STAGE_STRIDES[stage], is_hard)
@@ -75,9 +75,11 @@ def mobilenet_vectors(weights: Tensors, pictures: Tensor, training: bool) -> Ten
             index += 1
         if stage > 1 and not training:
             texture += _mean_and_spread(x, 2, 3)
+        if stage == mobilenet.LAYOUT_STAGE and not training:
+            layout = [functional.avg_pool2d(x, mobilenet.LAYOUT_CELL, mobilenet.LAYOUT_STEP).flatten(1)]
     pooled = functional.hardswish(conv(x, "blocks.6.0.conv", "blocks.6.0.bn1")).mean((2, 3))
     content = _unit_lengths([functional.hardswish(dense(pooled, "conv_head"))])
-    return content if training else torch.cat([0.1 * _unit_lengths(texture), content], 1)
+    return content if training else torch.cat([0.1 * _unit_lengths(texture + layout), content], 1)
 
 
 def _linear(weights: Tensors, x: Tensor, name: str) -> Tensor:
