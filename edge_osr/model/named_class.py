@@ -60,13 +60,14 @@ class ClassSigns:
             signs, labels = map(np.concatenate, zip(*parts, strict=True))
             return signs, labels
         signs, points = np.zeros((len(vectors), len(SIGNS))), self.conditioner(vectors)
+        votes = np.zeros((len(vectors), 1))
         if self.whitening and self.second_opinion:
             plain, points = self.whitening(points)
-            places, remoteness = self.second_opinion.outputs(plain)
-            signs[:, 0], signs[:, 2] = self.far_gain * np.maximum(remoteness - 1, 0), -places.max(axis=1)
+            votes, remoteness = self.second_opinion.outputs(plain)
+            signs[:, 0], signs[:, 2] = self.far_gain * np.maximum(remoteness - 1, 0), -votes.max(axis=1)
         if isinstance(self.placing, RbfMap):
             places, _ = self.placing.outputs(points)
-            nearest = places.argmax(axis=1)
+            nearest = (places + votes).argmax(axis=1)
         else:
             places, nearest = points @ self.placing, np.zeros(len(points), np.intp)
         for index in set(nearest.tolist()):
@@ -78,18 +79,15 @@ class ClassSigns:
 
 @dataclass(frozen=True)
 class SignSum:
-    """Adds the signs, and measures the sum against the upper tail of the frame's own class."""
+    """Adds the signs. In the upper tail, a score that is higher by 1 is e times as rare."""
 
     weights: np.ndarray
-    class_tails: np.ndarray
-    """(classes, 3): where the tail starts, its scale, and the score at its start."""
-    common_scale: float
+    offsets: np.ndarray
+    """(classes,). A class whose frames vary more is allowed more."""
     bend: float
 
     def __call__(self, signs: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        knee, scale, start = self.class_tails[labels].T
-        excess = signs @ self.weights - knee
-        scores = start + excess / np.where(excess > 0, scale, self.common_scale)
+        scores = signs @ self.weights - self.offsets[labels]
         bent: np.ndarray = scores + self.bend * np.maximum(scores, 0) ** 2
         return bent
 

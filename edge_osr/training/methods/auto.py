@@ -1,8 +1,10 @@
 """The default method, with everything fitted again for each held-out part."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from edge_osr.bundle.contents import LESSON
+from edge_osr.bundle.contents import LESSON, Samples
 from edge_osr.layout import Block
 from edge_osr.model.conditioner import Conditioner
 from edge_osr.model.named_class import SIGNS, ClassSigns, NamedClassScorer
@@ -23,6 +25,10 @@ _MOST_FITTED = 12_000
 _VALUES_FOR_A_SCALE, _FEWEST_FOR_A_SCALE = 2_000_000, 400
 _TOO_FAR = 10.0
 """A frame this many times further out than any usual one is not remembered: single precision cannot place it."""
+_GROUPS_FOR_A_TREND = 10
+"""With fewer, the next group may differ by more than more data mends."""
+_LARGEST_FALL = np.log(2)
+"""Making up for it at most doubles the false alarms."""
 
 
 def _is_bounded(blocks: tuple[Block, ...]) -> bool:
@@ -91,6 +97,29 @@ class _Fitter:
         return standard if left_out_error(standard) < 0.95 * left_out_error(plain) else plain
 
 
+def _fall_with_all_data(
+    fitter: _Fitter,
+    samples: Samples,
+    splits: list[tuple[np.ndarray, np.ndarray]],
+    signs: list[np.ndarray],
+    weights: np.ndarray,
+) -> float:
+    """How much lower the final fit will score new frames than the fits that lacked a part did.
+
+    It would otherwise flag less than was asked. Scores fall evenly with the logarithm of the data's size,
+    so one more fit, which lacks two parts, gives the slope.
+    """
+    if len(splits) < 3 or len(np.unique(samples.groups)) < _GROUPS_FOR_A_TREND:
+        return 0.0
+    (training, held), (other_training, other_held) = splits[:2]
+    fewer, size = np.intersect1d(training, other_training), (len(training) + len(other_training)) / 2
+    if not len(samples) / 2 < len(fewer) < size:
+        return 0.0
+    higher, _ = fitter.fit(fewer)(samples.vectors[np.concatenate([held, other_held])])
+    slope = np.median((higher - np.concatenate(signs[:2])) @ weights) / np.log(size / len(fewer))
+    return float(np.clip(slope * np.log(len(samples) / size), 0, _LARGEST_FALL))
+
+
 def fit(task: Task) -> Fitted:
     samples = task.samples
     splits, fitter = scale_setting_parts(samples, task.overlap), _Fitter(task)
@@ -108,6 +137,9 @@ def fit(task: Task) -> Fitted:
     def refit(rows: np.ndarray) -> NamedClassScorer:
         return NamedClassScorer(fitter.fit(rows), total)
 
-    scorer = refit(np.arange(len(samples)))
+    fall = _fall_with_all_data(fitter, samples, splits, [part[1] for part in parts], total.weights)
+    scorer = NamedClassScorer(
+        fitter.fit(np.arange(len(samples))), replace(total, offsets=total.offsets - fall)
+    )
     details = {"weights": dict(zip(SIGNS, total.weights.tolist(), strict=True))}
     return Fitted(scorer, tail, fitter.k, held_out, grid, samples, details=details, refit=refit)

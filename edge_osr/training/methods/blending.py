@@ -7,9 +7,10 @@ from edge_osr.training.calibration.usual import usual_scores
 
 _SHARES = np.array([1.0, 0.5, 0.5])
 """Of the signs, in units of their spreads. Fitting them to known classes that play the unknowns catches fewer."""
-_KNEE, _FEWEST_FOR_A_KNEE = 0.9, 5
-_TRUSTED_EXCESSES = 10
-"""With this many, a class's own scale counts as much as the common one."""
+_KNEE = 0.9
+"""The upper tail starts at this quantile."""
+_TRUSTED_GROUPS = 3
+"""With this many, a class's own knee counts as much as the common one."""
 _LEEWAY = np.log(2)
 """A class may have from half to twice its share of the false alarms. Most unknowns land near varied classes."""
 _NORMAL_BEND = 0.1
@@ -32,17 +33,16 @@ def fit_sum(
     for label in np.unique(labels):
         own = labels == label
         totals[own], usual[own] = usual_scores(totals[own], groups[own])
-    totals, labels = totals[usual], labels[usual]
+    totals, labels, groups = totals[usual], labels[usual], groups[usual]
 
-    common_knee = np.quantile(totals, _KNEE)
-    knees = np.full(class_count, common_knee)
-    for label in np.flatnonzero(np.bincount(labels) >= _FEWEST_FOR_A_KNEE):
+    knees, trust = np.zeros(class_count), np.zeros(class_count)
+    for label in (seen := np.unique(labels)):
+        count = len(np.unique(groups[labels == label]))
         knees[label] = np.quantile(totals[labels == label], _KNEE)
-    excesses = np.maximum(totals - knees[labels], 0)
-    sums, counts = (np.bincount(labels, each, class_count) for each in (excesses, excesses > 0))
-    common_scale = max(float(sums.sum() / max(counts.sum(), 1)), 1e-3)
-    scales = (sums + _TRUSTED_EXCESSES * common_scale) / (counts + _TRUSTED_EXCESSES)
-    starts = np.clip((knees - common_knee) / common_scale, -_LEEWAY, _LEEWAY)
+        trust[label] = count / (count + _TRUSTED_GROUPS)
+    knees = trust * knees + (1 - trust) * knees[seen].mean()
+    excesses = totals - knees[labels]
+    scale = max(float(excesses[excesses > 0].sum() / max(np.sum(excesses > 0), 1)), 1e-3)
+    allowed = np.clip((knees - np.quantile(totals, _KNEE)) / scale, -_LEEWAY, _LEEWAY)
     # Vectors of free length give a heavy tail as they are.
-    bend = _NORMAL_BEND * is_bounded
-    return SignSum(weights, np.column_stack([knees, scales, starts]), common_scale, bend)
+    return SignSum(weights / scale, knees / scale - allowed, _NORMAL_BEND * is_bounded)
