@@ -8,7 +8,9 @@ from edge_osr.sources.windows import Windower
 
 
 class SoundWindower:
-    def __init__(self, spec: FrameSpec, start_s: float = 0.0) -> None:
+    def __init__(self, spec: FrameSpec, start_s: float = 0.0, piece_size: int | None = None) -> None:
+        """A `piece_size` gathers that many samples before any are handled, which is cheaper but later."""
+        self._piece_size = piece_size
         self._rate_hz = round(spec.rate_hz)
         self._windower = Windower(spec)
         self._resampler: AudioResampler | None = None
@@ -30,7 +32,9 @@ class SoundWindower:
             frames = self._resample(None)
             self._format = sound_format
             # By default each starts idle threads, which last until Python next collects garbage.
-            self._resampler = AudioResampler("flt", rate=self._rate_hz, threads=1)
+            self._resampler = AudioResampler(
+                "flt", rate=self._rate_hz, frame_size=self._piece_size, threads=1
+            )
         decoded.pts = None
         return frames + self._resample(decoded)
 

@@ -19,9 +19,11 @@ def with_progress(items: Iterable[Item], doing: str, total: int | None = None) -
     return bar
 
 
-def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item], doing: str) -> list[Result]:
+def map_on_cores(
+    work: Callable[[Item], Result], items: Sequence[Item], doing: str, most: int = CORES
+) -> list[Result]:
     """For work that releases the GIL. BLAS is held to one thread meanwhile, so that cores are not overbooked."""
     if len(items) < 2:
         return [work(item) for item in items]
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(CORES) as pool:
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(CORES, most)) as pool:
         return list(with_progress(pool.map(work, items), doing, len(items)))

@@ -71,7 +71,7 @@ def read_video(path: Path, spec: FrameSpec, every_s: float) -> Iterator[Frame]:
 
 def read_sound(path: Path, spec: FrameSpec) -> Iterator[Frame]:
     with _open(path) as container:
-        windower = SoundWindower(spec)
+        windower = SoundWindower(spec, piece_size=8192)
         for decoded in _decode(path, container, _file_track(path, container, "audio")):
             yield from windower.push(decoded)
         yield from windower.finish()

@@ -15,13 +15,15 @@ from edge_osr.training.fitting import Fitted, HeldOut, Task
 from edge_osr.training.methods.blending import fit_sum
 from edge_osr.training.methods.kernel_ridge import fit_classes, fit_second_opinion
 from edge_osr.training.methods.whitening import fit_whitening
-from edge_osr.training.parallel import with_progress
+from edge_osr.training.parallel import map_on_cores
 
 _K = 8
 """From 2 to 25, it hardly matters."""
 _FAR_GAIN = 6.0
 """With less, a gross change of one or two frames, such as a change of posture, raises no alert."""
 _MOST_FITTED = 12_000
+_VALUES_AT_ONCE = 20_000_000
+"""Fits run side by side while they have no more than this together. Each value takes about 12 bytes."""
 _VALUES_FOR_A_SCALE, _FEWEST_FOR_A_SCALE = 2_000_000, 400
 _TOO_FAR = 10.0
 """A frame this many times further out than any usual one is not remembered: single precision cannot place it."""
@@ -97,36 +99,31 @@ class _Fitter:
         return standard if left_out_error(standard) < 0.95 * left_out_error(plain) else plain
 
 
-def _fall_with_all_data(
-    fitter: _Fitter,
-    samples: Samples,
-    splits: list[tuple[np.ndarray, np.ndarray]],
-    signs: list[np.ndarray],
-    weights: np.ndarray,
-) -> float:
-    """How much lower the final fit will score new frames than the fits that lacked a part did.
+def _without_two_parts(samples: Samples, splits: list[tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]:
+    """The rows of one more fit, where they can show how scores depend on the amount of data."""
+    if len(splits) < 2 or len(np.unique(samples.groups)) < _GROUPS_FOR_A_TREND:
+        return []
+    rows = np.intersect1d(splits[0][0], splits[1][0])
+    return [rows] if len(samples) / 2 < len(rows) < len(splits[0][0]) else []
 
-    It would otherwise flag less than was asked. Scores fall evenly with the logarithm of the data's size,
-    so one more fit, which lacks two parts, gives the slope.
+
+def _fall_with_more_data(falls: np.ndarray, fewest: int, fewer: int, count: int) -> float:
+    """How much lower scores are with all `count` samples, given their `falls` from `fewest` samples to `fewer`.
+
+    They fall evenly with the logarithm of the count. Left alone, the final fit would flag less than was asked.
     """
-    if len(splits) < 3 or len(np.unique(samples.groups)) < _GROUPS_FOR_A_TREND:
-        return 0.0
-    (training, held), (other_training, other_held) = splits[:2]
-    fewer, size = np.intersect1d(training, other_training), (len(training) + len(other_training)) / 2
-    if not len(samples) / 2 < len(fewer) < size:
-        return 0.0
-    higher, _ = fitter.fit(fewer)(samples.vectors[np.concatenate([held, other_held])])
-    slope = np.median((higher - np.concatenate(signs[:2])) @ weights) / np.log(size / len(fewer))
-    return float(np.clip(slope * np.log(len(samples) / size), 0, _LARGEST_FALL))
+    fall = np.median(falls) * np.log(count / fewer) / np.log(fewer / fewest)
+    return float(np.clip(fall, 0, _LARGEST_FALL))
 
 
 def fit(task: Task) -> Fitted:
     samples = task.samples
     splits, fitter = scale_setting_parts(samples, task.overlap), _Fitter(task)
-    parts = [
-        (held, *fitter.fit(training)(samples.vectors[held]))
-        for training, held in with_progress(splits, "Calibrating")
-    ]
+    fewest = _without_two_parts(samples, splits)
+    trainings = [np.arange(len(samples)), *(training for training, _ in splits), *fewest]
+    at_once = max(1, _VALUES_AT_ONCE // samples.vectors[:_MOST_FITTED].size)
+    final, *others = map_on_cores(fitter.fit, trainings, "Calibrating", at_once)
+    parts = [(held, *other(samples.vectors[held])) for other, (_, held) in zip(others, splits, strict=False)]
     rows, folds, signs, labels = gather(parts)
     truth = samples.labels[rows]
     is_bounded = truth.min() < truth.max() and _is_bounded(fitter.blocks)
@@ -135,11 +132,13 @@ def fit(task: Task) -> Fitted:
     tail, grid = calibrate({fitter.k: held_out}, samples, task.recipe.alpha)
 
     def refit(rows: np.ndarray) -> NamedClassScorer:
-        return NamedClassScorer(fitter.fit(rows), total)
+        done = (fit for fit, own in zip(others, trainings[1:], strict=True) if np.array_equal(own, rows))
+        return NamedClassScorer(next(done, None) or fitter.fit(rows), total)
 
-    fall = _fall_with_all_data(fitter, samples, splits, [part[1] for part in parts], total.weights)
-    scorer = NamedClassScorer(
-        fitter.fit(np.arange(len(samples))), replace(total, offsets=total.offsets - fall)
-    )
+    fall = 0.0
+    if fewest:
+        falls = (others[-1](samples.vectors[rows[folds < 2]])[0] - signs[folds < 2]) @ total.weights
+        fall = _fall_with_more_data(falls, len(fewest[0]), len(splits[0][0]), len(samples))
+    scorer = NamedClassScorer(final, replace(total, offsets=total.offsets - fall))
     details = {"weights": dict(zip(SIGNS, total.weights.tolist(), strict=True))}
     return Fitted(scorer, tail, fitter.k, held_out, grid, samples, details=details, refit=refit)

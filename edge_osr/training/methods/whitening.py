@@ -6,7 +6,8 @@ from edge_osr.model.whitening import Whitening
 
 _MOST_AXES = 256
 """Half as many catch fewer unknowns, and all of them no more."""
-_POWER_STEPS = 2
+_ROUNDING = 1e-10
+"""Directions with less than this share of the largest one's squared length are only rounding."""
 _LEFT_ALONE = 0.05
 """Variances well under this share of the typical one are not shrunk: they are too small to be measured well."""
 _SOFTENING, _SOFTENING_OF_FREE_LENGTHS = 0.1, 1.5
@@ -15,20 +16,23 @@ _LENGTH_WEIGHT = 0.3
 
 
 def _orthonormal(columns: np.ndarray) -> np.ndarray:
-    basis: np.ndarray = np.linalg.qr(columns)[0]
-    return basis
+    """A basis of their span, from their products with each other. That takes a quarter of the time of QR."""
+    doubled = columns.astype(np.float64)
+    squares, turn = np.linalg.eigh(doubled.T @ doubled)
+    spanned = squares > _ROUNDING * squares[-1]
+    basis: np.ndarray = doubled @ (turn[:, spanned] / np.sqrt(squares[spanned]))
+    return basis.astype(np.float32)
 
 
 def _main_axes(points: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """(d, p) by subspace iteration (Halko et al. 2011). They also span the `means`, which many classes need."""
+    """(d, p) by a step of subspace iteration (Halko et al. 2011). They also span the `means` of the classes."""
     count, size = points.shape
     if size <= _MOST_AXES + len(means):
         return np.eye(size, dtype=np.float32)
     if count <= _MOST_AXES:
         return _orthonormal(points.T)
-    axes = points.T @ np.random.default_rng(0).standard_normal((count, _MOST_AXES), np.float32)
-    for _ in range(_POWER_STEPS):
-        axes = points.T @ (points @ _orthonormal(axes))
+    some = points[np.arange(_MOST_AXES) * count // _MOST_AXES]
+    axes = points.T @ _orthonormal(points @ some.T)
     return _orthonormal(np.hstack([axes, means.T]))
 
 
