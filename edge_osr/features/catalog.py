@@ -25,7 +25,10 @@ def picture_extractor(name: str, weights: Weights | None = None) -> tuple[bytes,
     """`weights` take the place of the pretrained ones."""
     weights = weights or pretrained_weights(dinov2.REPOSITORY if name == DINOV2 else mobilenet.REPOSITORY)
     if name == DINOV2:
-        blocks = (Block(dinov2.WIDTH, by_direction=True), Block(dinov2.WIDTH, by_direction=True, weight=0.6))
+        blocks: tuple[Block, ...] = (
+            Block(dinov2.WIDTH, by_direction=True),
+            Block(dinov2.WIDTH, by_direction=True, weight=0.6),
+        )
         return dinov2.dinov2_graph(weights), ExtractorSpec(name, blocks)
     if name == MOBILENET_CELLS:
         return mobilenet.mobilenet_cell_graph(weights), ExtractorSpec(

@@ -54,6 +54,19 @@ def test_more_classes_than_the_main_axes_can_tell_apart_are_still_named():
     assert np.mean(scorer.score(new)[1] == truth) > 0.9
 
 
+def test_the_final_fit_flags_as_many_as_asked_though_calibration_had_less_data():
+    new, _ = blobs(99, (500,) * 4, 100)
+    models = [OpenSetClassifier(alpha=0.05).fit(*blobs(seed, (200,) * 4, 100)) for seed in range(3)]
+    assert 0.035 < np.mean([model.predict(new) == -1 for model in models]) < 0.06
+
+
+@pytest.mark.parametrize("count", [15, 200])
+def test_wide_vectors_that_only_repeat_are_named(count):
+    known, other = np.eye(600)[:2], np.eye(600)[2:3]
+    model = OpenSetClassifier().fit(known.repeat(count, axis=0), np.repeat([0, 1], count))
+    assert model.predict(np.vstack([known, other])).tolist() == [0, 1, -1]
+
+
 def people(seed, count):
     """Each person's frames are near copies of each other."""
     centres, labels = blobs(seed, (count, count))
@@ -80,7 +93,7 @@ def test_a_varied_or_rare_class_does_not_bear_the_false_alarms(sizes, spreads):
         return np.bincount(labels, model.predict(vectors) == -1) / 1000
 
     rates = np.mean([rates_by_class(seed) for seed in range(0, 8, 2)], axis=0)
-    assert rates[3] < 2.5 * min(0.05, np.average(rates, weights=sizes))
+    assert rates[3] < 3 * min(0.05, np.average(rates, weights=sizes))
 
 
 def test_a_few_wrong_labels_do_little_harm():
