@@ -45,6 +45,18 @@ def test_spectral_is_finite_on_a_flat_signal_and_fills_its_blocks(window, channe
     assert vectors[:, :channels] == pytest.approx(3)
 
 
+def test_spectral_tells_which_of_two_channels_leads():
+    """A turn to the left and one to the right have the same spectra, shapes and correlation."""
+
+    def turn(start, direction):
+        angles = start + direction * np.arange(128) * np.pi / 8
+        return np.column_stack([np.cos(angles), np.sin(angles)])
+
+    extractor = Extractor(*spectral_extractor(128, np.ones(2)))
+    left, later, right = extractor(np.array([turn(0, 1), turn(np.pi, 1), turn(0, -1)], np.float32))
+    assert np.linalg.norm(left - right) > 10 * np.linalg.norm(left - later) + 1
+
+
 @pytest.mark.parametrize(("shape", "axes"), [([3, 20, 30], (2, 3)), ([20, 30, 3], (1, 2))])
 def test_an_own_picture_model_gets_normalised_rgb_at_its_size(tmp_path, shape, axes):
     model, spec, frames = adopt_model(

@@ -65,9 +65,8 @@ class Moments:
             # Many sensors, each with its own moment, still make about one frame a step.
             paced_s = self._frame_s + 0.9 * self._step_s if self._holds else offset_s
             self._due_s = max(offset_s + min(_TOGETHER_S, self._step_s / 4), paced_s)
-        if self._holds and np.count_nonzero(self._fresh) == len(
-            self._fresh
-        ):  # `all` takes three times as long
+        # On so few values, counting takes a third of the time of `all` or `any`.
+        if self._holds and np.count_nonzero(self._fresh) == len(self._fresh):
             yield from self.flush()
 
     def remember(self, values: np.ndarray) -> None:
@@ -100,7 +99,7 @@ class Moments:
             values = np.append(values, [NO_NEWS] * -more)
             self._values = np.append(self._values, [NO_VALUE] * more)
             self._fresh = np.append(self._fresh, [False] * more).astype(bool)
-        return values, values == values
+        return values, ~np.isnan(values)
 
     def _frame(self, offset_s: float, held: bool = False) -> Iterator[Frame]:
         self._frame_s = offset_s
