@@ -28,7 +28,7 @@ _ROWS_FOR_WINDOWS, _NEARLY_SLOW_HZ = 576, 25
 _FEWEST_ROWS = STRETCHES
 _GLANCED_FILES = 24
 _MOST_VALUES, _BLOCK_ROWS = 2_000_000, 4096
-"""Of more than this, blocks from all over are used, so that a Pi can build it."""
+"""Of more than this, blocks from all over are kept, so that a Pi can build it."""
 
 
 class Logs(NamedTuple):
@@ -89,15 +89,14 @@ def read_logs(data: Path, files: Sequence[DataFile], spec: FrameSpec, rate_hz: f
     is_counter = find_counters([rows.values for rows in read.values()], spec.channels)
     stride = 1 + count * len(spec.channels) // _MOST_VALUES
     blocks = [
-        (owner, start // _BLOCK_ROWS, rows.take(slice(start, start + _BLOCK_ROWS)))
+        (owner, rows.take(slice(start, start + _BLOCK_ROWS)))
         for owner, rows in enumerate(read.values())
         for start in range(0, len(rows.values), _BLOCK_ROWS)
-    ][::stride]
-    counters, rates = Counters(is_counter), []
-    for _, number, rows in blocks:
-        counters = counters if number and stride == 1 else Counters(is_counter)
-        rates.append(counters.as_rates(rows.values, rows.offsets_s))
-    values = np.concatenate(rates)
+    ]
+    # Running means reach back further than a block, so those that are not kept are read too.
+    counters = [Counters(is_counter) for _ in read]
+    rates = (counters[owner].as_rates(rows.values, rows.offsets_s) for owner, rows in blocks)
+    values = np.concatenate(list(islice(rates, 0, None, stride)))
     if empty := [
         name for name, column in zip(spec.channels, values.T, strict=True) if np.isnan(column).all()
     ]:
@@ -106,14 +105,12 @@ def read_logs(data: Path, files: Sequence[DataFile], spec: FrameSpec, rate_hz: f
         )
     held_share = sum(int(rows.held.sum()) for rows in read.values()) / count
     surveyed = survey(values, is_counter, count * step_s, held_share)
-    states = []
-    for _, number, rows in blocks:
-        if not number or stride > 1:
-            stream = Stream(surveyed.channels, step_s)
-        states.append(stream.states(rows).astype(np.float32))
-    owners = np.concatenate([np.full(len(rows.values), owner) for owner, _, rows in blocks])
-    offsets_s = np.concatenate([rows.offsets_s for *_, rows in blocks])
-    return Logs(spec, list(read), surveyed, np.concatenate(states), owners, offsets_s)
+    streams = [Stream(surveyed.channels, step_s) for _ in read]
+    every_state = (streams[owner].states(rows).astype(np.float32) for owner, rows in blocks)
+    states = np.concatenate(list(islice(every_state, 0, None, stride)))
+    owners = np.concatenate([np.full(len(rows.values), owner) for owner, rows in blocks[::stride]])
+    offsets_s = np.concatenate([rows.offsets_s for _, rows in blocks[::stride]])
+    return Logs(spec, list(read), surveyed, states, owners, offsets_s)
 
 
 def _rows_of(path: Path, spec: FrameSpec, rate_hz: float | None) -> Rows:
