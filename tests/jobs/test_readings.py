@@ -278,6 +278,15 @@ def test_a_state_that_was_recorded_once_is_known(tmp_path, events):
     assert events(fresh, built(tmp_path, values).bundle) == []
 
 
+def test_the_kept_blocks_of_a_long_log_remember_the_rows_between_them(tmp_path, monkeypatch):
+    monkeypatch.setattr("edge_osr.training.readings.logs._MOST_VALUES", 4000)
+    monkeypatch.setattr("edge_osr.training.readings.logs._BLOCK_ROWS", 32)
+    thinned = built(tmp_path, plant(7, 0))
+    embedder, kept = Detector(thinned.bundle, None).embedder, thinned.sampled.samples.vectors
+    ((_, on_a_device),) = embedder.embed_file(tmp_path / "data" / "normal" / "log.csv")
+    assert kept == pytest.approx(on_a_device[np.arange(7 * DAY) // 32 % 3 == 0], rel=1e-5)
+
+
 def test_a_budget_of_false_alerts_is_kept(tmp_path, events):
     def noise(days, seed):
         return np.random.default_rng(seed).standard_normal((days * DAY, 2))

@@ -74,6 +74,16 @@ def people(seed, count):
     return centres.repeat(20, axis=0) + noise, labels.repeat(20), np.arange(len(labels)).repeat(20)
 
 
+def test_a_varied_class_of_three_people_is_not_held_to_the_limit_of_the_others():
+    def frames(seed, counts):
+        vectors, labels = blobs(seed, [60 * count for count in counts], spreads=[0.3, 0.3, 1.5])
+        return vectors, labels, np.arange(len(labels)) // 60
+
+    vectors, labels, _ = frames(1, (0, 0, 20))
+    model = OpenSetClassifier(alpha=0.05).fit(*frames(0, (20, 20, 3)))
+    assert np.mean(model.predict(vectors) == labels) > 1 - 3 * 0.05
+
+
 def test_alpha_holds_on_new_groups_where_leave_one_out_would_not():
     vectors, labels, _ = people(0, 30)
     new = people(1, 300)[0]

@@ -10,7 +10,7 @@ _SHARES = np.array([1.0, 0.5, 0.5])
 _KNEE = 0.9
 """The upper tail starts at this quantile."""
 _TRUSTED_GROUPS = 3
-"""With this many, a class's own knee counts as much as the common one."""
+"""A class that hardly varies in so few may yet do so, and its knee is raised half way to the common one."""
 _LEEWAY = np.log(2)
 """A class may have from half to twice its share of the false alarms. Most unknowns land near varied classes."""
 _NORMAL_BEND = 0.1
@@ -35,12 +35,12 @@ def fit_sum(
         totals[own], usual[own] = usual_scores(totals[own], groups[own])
     totals, labels, groups = totals[usual], labels[usual], groups[usual]
 
-    knees, trust = np.zeros(class_count), np.zeros(class_count)
+    knees, trust = np.full(class_count, totals.min()), np.zeros(class_count)
     for label in (seen := np.unique(labels)):
         count = len(np.unique(groups[labels == label]))
         knees[label] = np.quantile(totals[labels == label], _KNEE)
         trust[label] = count / (count + _TRUSTED_GROUPS)
-    knees = trust * knees + (1 - trust) * knees[seen].mean()
+    knees += (1 - trust) * np.maximum(knees[seen].mean() - knees, 0)
     excesses = totals - knees[labels]
     scale = max(float(excesses[excesses > 0].sum() / max(np.sum(excesses > 0), 1)), 1e-3)
     allowed = np.clip((knees - np.quantile(totals, _KNEE)) / scale, -_LEEWAY, _LEEWAY)
