@@ -6,6 +6,7 @@ DATA holds the `road`, `room` and `hapt` sets.
 
 import argparse
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,8 @@ from edge_osr.readers.reader import WatchRules
 from edge_osr.sources.files.reading import find_files, read_frames
 
 BUDGETS = (0.3, 1, 5, 20)
+SENSORS = {"slow readings": (1, None), "windows": (10, 12.8)}
+"""Rows a second, and the window in seconds."""
 
 
 def events_of(detector, frames, **rules):
@@ -85,20 +88,20 @@ def spiky_day(random, rate_hz):
     return lfilter([0.7], [1, -0.5], noise, axis=0).astype(np.float32)
 
 
-def budget(scratch, make_day, seed, training_days=3, days=30, rate_hz=10):
+def budget(scratch, make_day, seed, rate_hz, window_s, training_days=3, days=30):
     """False alerts a day, for each budget."""
     random, folder = np.random.default_rng(seed), scratch / "sensor" / "normal"
     folder.mkdir(parents=True, exist_ok=True)
     for day in range(training_days):
         np.savetxt(folder / f"{day}.csv", make_day(random, rate_hz), "%.4f", ",", header="a,b,c", comments="")
-    detector = edge_osr.build(folder.parent, scratch / "sensor.osr", rate=rate_hz)
+    detector = edge_osr.build(folder.parent, scratch / "sensor.osr", rate=rate_hz, window=window_s)
     spec, levels = detector.spec, detector.bundle.events
     counts = np.zeros(len(BUDGETS))
     for _ in range(days):
         day = make_day(random, rate_hz)
-        starts = range(0, len(day) - spec.window, spec.hop)
-        p_values = detector.score([day[start : start + spec.window] for start in starts]).p_value
-        moments = timeline(p_values, spec.hop / rate_hz)
+        if window_s:
+            day = [day[start : start + spec.window] for start in range(0, len(day) - spec.window, spec.hop)]
+        moments = timeline(detector.score(day).p_value, spec.hop / rate_hz)
         counts += [
             count_events(moments, levels, levels.thresholds(detector.alpha, budget=each)) for each in BUDGETS
         ]
@@ -106,12 +109,12 @@ def budget(scratch, make_day, seed, training_days=3, days=30, rate_hz=10):
 
 
 def budgets(scratch, seeds):
-    for make_day in (sensor_day, spiky_day):
-        rates = np.array([budget(scratch, make_day, seed) for seed in range(1, 1 + seeds)])
+    for (name, sensor), make_day in product(SENSORS.items(), (sensor_day, spiky_day)):
+        rates = np.array([budget(scratch, make_day, seed, *sensor) for seed in range(1, 1 + seeds)])
         for asked, measured in zip(BUDGETS, rates.T, strict=True):
             each = ", ".join(f"{rate:.2f}" for rate in measured)
             print(
-                f"{make_day.__name__}: asked {asked:g} false alerts a day, measured {measured.mean():.2f} ({each})"
+                f"{name}, {make_day.__name__}: asked {asked:g} a day, measured {measured.mean():.2f} ({each})"
             )
 
 
