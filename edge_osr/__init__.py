@@ -1,4 +1,4 @@
-"""An open-set monitor for small devices: `load`, `build` and the scikit-learn estimators."""
+"""An open-set monitor for small devices: `load`, `score`, `build` and the scikit-learn estimators."""
 
 import os
 from importlib import import_module
@@ -11,6 +11,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 _HOMES = {
     "EdgeOsrError": "errors",
     "load": "detector",
+    "score": "app.scoring",
     "build": "training.build",
     "compare": "training.compare",
     "teach": "training.teach",

@@ -98,6 +98,14 @@ def test_score_lists_the_events_that_run_raises(bundles, tmp_path, capsys, kind,
     assert raised or max(min(end, SECONDS) - start for start, end in spans) < 3
 
 
+def test_python_lists_the_events_of_a_video(bundles, tmp_path):
+    detector = edge_osr.load(bundles["scene"])
+    (event,) = edge_osr.score(detector, str(film(tmp_path, [(4, 9)], 0)), events=True)
+    assert (event["start_s"], event["end_s"]) == pytest.approx((4, 9), abs=0.4)
+    with pytest.raises(edge_osr.EdgeOsrError, match="empty of data"):
+        edge_osr.score(detector, [])
+
+
 def test_the_region_holds_over_swaps_between_jobs(tmp_path, bundles):
     def swap_to(bundle):
         shutil.copy(bundle, tmp_path / "site.osr")

@@ -4,10 +4,11 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from edge_osr.atomic import atomic_write
+from edge_osr.atomic import PathText, atomic_write
 from edge_osr.detector import Detector
 from edge_osr.errors import EdgeOsrError
 from edge_osr.events.findings import Finding
@@ -18,6 +19,7 @@ from edge_osr.mqtt.payloads import explanation
 from edge_osr.pipeline import EVERY_FRAME, observations, play
 from edge_osr.readers.reader import WatchRules
 from edge_osr.sources.formats import find_files
+from edge_osr.training.parallel import with_progress
 
 log = logging.getLogger(__name__)
 
@@ -46,10 +48,28 @@ class MarkedFolder:
 def data_files(inputs: Sequence[Path]) -> list[Path]:
     if paths := [path for given in inputs for path in find_files(given)]:
         return paths
-    raise EdgeOsrError(f"{inputs[0]}: the folder is empty of data files. Check the path.")
+    raise EdgeOsrError(
+        f"{inputs[0] if inputs else 'inputs'}: the folder is empty of data files. Check the path."
+    )
 
 
-def rows_of_each(
+def score(
+    detector: Detector,
+    inputs: PathText | Iterable[PathText],
+    *,
+    events: bool = False,
+    marked: PathText | None = None,
+    rate: float | None = None,
+    progress: bool = False,
+) -> Iterator[Row]:
+    """The twin of `edge-osr score --json`, for files and folders. The rows come as the files are read."""
+    paths = data_files([Path(inputs)] if isinstance(inputs, str | os.PathLike) else [*map(Path, inputs)])
+    marks = MarkedFolder(Path(marked), detector, paths) if marked else None
+    rows_of = partial(event_rows if events else frame_rows, detector, rate, marks)
+    return _rows_of_each(with_progress(paths, "Scoring files") if progress else paths, len(paths), rows_of)
+
+
+def _rows_of_each(
     paths: Iterable[Path], count: int, rows_of: Callable[[Path], Iterator[Row]]
 ) -> Iterator[Row]:
     """A bad file is named and skipped, unless all `count` of them are bad."""

@@ -27,20 +27,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edge_osr.app import scoring
+    from edge_osr.app.scoring import score
     from edge_osr.detector import load
-    from edge_osr.training.parallel import CORES, with_progress
+    from edge_osr.training.parallel import CORES
 
-    detector, paths = load(args.bundle, threads=CORES), scoring.data_files(args.inputs)
-    marks = args.marked and scoring.MarkedFolder(args.marked, detector, paths)
-    rows_of = partial(scoring.event_rows if args.events else scoring.frame_rows, detector, args.rate, marks)
+    detector = load(args.bundle, threads=CORES)
+    options = {"events": args.events, "marked": args.marked, "rate": args.rate}
+    rows = score(detector, args.inputs, **options, progress=not sys.stdout.isatty())
     columns = _SLOW_COLUMNS if detector.spec.quiet_s else _EVENT_COLUMNS
     show = _show_json if args.json else partial(_show_event, columns) if args.events else _show_frame
     if args.events and not args.json:
         print(",".join(columns))
-    for row in scoring.rows_of_each(
-        paths if sys.stdout.isatty() else with_progress(paths, "Scoring files"), len(paths), rows_of
-    ):
+    for row in rows:
         show(row)
     return 0
 

@@ -9,16 +9,8 @@ TIMES = 10
 _IN_PYTHON = """
 import os, sys
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
-import edge_osr, numpy as np
-from itertools import islice
-from pathlib import Path
-from edge_osr.sources.files.reading import read_frames
-detector, count = edge_osr.load(sys.argv[1]), 0
-for path in Path(sys.argv[2]).iterdir():
-    frames = (frame.data for frame in read_frames(path, detector.spec))
-    while batch := list(islice(frames, None if detector.spec.quiet_s else 64)):
-        count += len(detector.score(np.concatenate(batch) if detector.spec.quiet_s else np.stack(batch)).score)
-print(count)
+import edge_osr
+print(sum(1 for _ in edge_osr.score(edge_osr.load(sys.argv[1]), sys.argv[2])))
 """
 
 
