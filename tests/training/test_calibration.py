@@ -84,6 +84,12 @@ def test_a_varied_class_of_three_people_is_not_held_to_the_limit_of_the_others()
     assert np.mean(model.predict(vectors) == labels) > 1 - 3 * 0.05
 
 
+def test_alpha_nearly_holds_with_five_frames_of_each_class():
+    new, _ = blobs(99, (100,) * 12, 12)
+    models = [OpenSetClassifier(alpha=0.01).fit(*blobs(seed, (5,) * 12, 12)) for seed in range(8)]
+    assert np.mean([model.predict(new) == -1 for model in models]) < 0.02
+
+
 def test_alpha_holds_on_new_groups_where_leave_one_out_would_not():
     vectors, labels, _ = people(0, 30)
     new = people(1, 300)[0]
@@ -103,7 +109,7 @@ def test_a_varied_or_rare_class_does_not_bear_the_false_alarms(sizes, spreads):
         return np.bincount(labels, model.predict(vectors) == -1) / 1000
 
     rates = np.mean([rates_by_class(seed) for seed in range(0, 8, 2)], axis=0)
-    assert rates[3] < 3 * min(0.05, np.average(rates, weights=sizes))
+    assert rates[3] < 2.5 * min(0.05, np.average(rates, weights=sizes))
 
 
 def test_a_few_wrong_labels_do_little_harm():

@@ -9,8 +9,8 @@ _SHARES = np.array([1.0, 0.5, 0.5])
 """Of the signs, in units of their spreads. Fitting them to known classes that play the unknowns catches fewer."""
 _KNEE = 0.9
 """The upper tail starts at this quantile."""
-_TRUSTED_GROUPS = 3
-"""A class that hardly varies in so few may yet do so, and its knee is raised half way to the common one."""
+_TRUSTED_FRAMES = 15
+"""With this many, a class's own knee counts as much as the common one. Fewer would set it by chance."""
 _LEEWAY = np.log(2)
 """A class may have from half to twice its share of the false alarms. Most unknowns land near varied classes."""
 _NORMAL_BEND = 0.1
@@ -33,14 +33,14 @@ def fit_sum(
     for label in np.unique(labels):
         own = labels == label
         totals[own], usual[own] = usual_scores(totals[own], groups[own])
-    totals, labels, groups = totals[usual], labels[usual], groups[usual]
+    totals, labels = totals[usual], labels[usual]
 
-    knees, trust = np.full(class_count, totals.min()), np.zeros(class_count)
-    for label in (seen := np.unique(labels)):
-        count = len(np.unique(groups[labels == label]))
+    knees, counts = np.zeros(class_count), np.bincount(labels, minlength=class_count)
+    for label in np.flatnonzero(counts):
         knees[label] = np.quantile(totals[labels == label], _KNEE)
-        trust[label] = count / (count + _TRUSTED_GROUPS)
-    knees += (1 - trust) * np.maximum(knees[seen].mean() - knees, 0)
+    # A class that is rarer than the others truly scores higher, so it is trusted as much as they are.
+    trust = np.maximum(counts, np.median(counts[counts > 0])) * (counts > 0)
+    knees = (trust * knees + _TRUSTED_FRAMES * knees[counts > 0].mean()) / (trust + _TRUSTED_FRAMES)
     excesses = totals - knees[labels]
     scale = max(float(excesses[excesses > 0].sum() / max(np.sum(excesses > 0), 1)), 1e-3)
     allowed = np.clip((knees - np.quantile(totals, _KNEE)) / scale, -_LEEWAY, _LEEWAY)
