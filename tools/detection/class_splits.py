@@ -202,7 +202,7 @@ UNSEEN = {
     "gestures": Split("computersniper/Android-IMU-Digits-Gesture-Dataset", gestures, 6),
     "muscles": Split("airtlab/An-EMG-and-IMU-Dataset-for-the-Italian-Sign-Language-Alphabet", muscles, 15),
 }
-"""These took no part in choosing the score."""
+"""These took no part in choosing the extractors or the signs."""
 
 
 def deal(items, known_count, seed=0):
