@@ -99,11 +99,10 @@ def test_score_lists_the_events_that_run_raises(bundles, tmp_path, capsys, kind,
 
 
 def test_python_lists_the_events_of_a_video(bundles, tmp_path):
-    detector = edge_osr.load(bundles["scene"])
-    (event,) = edge_osr.score(detector, str(film(tmp_path, [(4, 9)], 0)), events=True)
+    (event,) = edge_osr.score(bundles["scene"], str(film(tmp_path, [(4, 9)], 0)), events=True)
     assert (event["start_s"], event["end_s"]) == pytest.approx((4, 9), abs=0.4)
-    with pytest.raises(edge_osr.EdgeOsrError, match="empty of data"):
-        edge_osr.score(detector, [])
+    with pytest.raises(edge_osr.EdgeOsrError, match="For arrays"):
+        edge_osr.score(edge_osr.load(bundles["vectors"]), np.zeros((2, 6)))
 
 
 def test_the_region_holds_over_swaps_between_jobs(tmp_path, bundles):

@@ -47,9 +47,7 @@ class Peaks(threading.Thread):
             with suppress(psutil.Error, OSError):
                 processes = family(self._process)
                 shared = libraries.mb(processes)
-                for _ in range(
-                    10
-                ):  # Those two cost far more than the rest, but a lesson may last only a second.
+                for _ in range(10):  # Looking for children and libraries is slow, but a lesson is soon over.
                     parts = [*map(own_mb, processes), shared]
                     self.by_stage[self.stage] = max(self.by_stage.get(self.stage, []), parts, key=sum)
                     time.sleep(0.02)

@@ -21,7 +21,7 @@ from edge_osr.text import short_hash
 
 MAX_CONFIG_BYTES = 1_000_000
 MAX_CONFIG_SOURCES = 900
-"""Each holds a file descriptor, and a service has 1,024 for them, its files and its page."""
+"""An MQTT source holds one file descriptor, and a service has 1,024 for them, its files and its page."""
 Values = dict[str, Any]
 _SOURCE_KEYS = {option.name for option in SOURCE_OPTIONS}
 _SOURCE_LOGIN_KEYS = ("username", "password_env", "password_file", "ca_file")

@@ -88,7 +88,9 @@ class PageSources:
                     f"There is {'already a' if name in present else 'no'} source named '{name}'."
                 )
             if action == "add" and (len(present) >= MAX_SOURCES or "source" not in given):
-                raise EdgeOsrError(f"A new source needs an address, and a device takes up to {MAX_SOURCES}.")
+                raise EdgeOsrError(
+                    f"A new source needs an address, and the page adds none beyond {MAX_SOURCES}."
+                )
             if action == "learn_again" and not self._is_learned(present[name]):
                 raise EdgeOsrError(f"{name} has a bundle of your own. Build that again instead.")
             if action in ("change", "learn_again") and split_location(present[name].source.location)[0] in (

@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from edge_osr import marking
 from edge_osr.atomic import PathText, atomic_write
-from edge_osr.detector import Detector
+from edge_osr.detector import Detector, load
 from edge_osr.errors import EdgeOsrError
 from edge_osr.events.findings import Finding
 from edge_osr.events.rule import EventChange
 from edge_osr.frames import Frame
-from edge_osr.marking import marked
 from edge_osr.mqtt.payloads import explanation
 from edge_osr.pipeline import EVERY_FRAME, observations, play
 from edge_osr.readers.reader import WatchRules
@@ -39,7 +39,9 @@ class MarkedFolder:
     def add(self, path: Path, frame: Frame, findings: Sequence[Finding]) -> None:
         moment = "" if frame.still else f".{frame.offset_s:.2f}s"
         target = self._folder / f"{os.path.relpath(path, self._root)}{moment}.marked.jpg"
-        if clip := self._detector.embedder.medium.clip(marked(frame, findings, self._detector.spec.roi)):
+        if clip := self._detector.embedder.medium.clip(
+            marking.marked(frame, findings, self._detector.spec.roi)
+        ):
             target.parent.mkdir(parents=True, exist_ok=True)
             with atomic_write(target) as file:
                 file.write(clip.content)
@@ -48,14 +50,12 @@ class MarkedFolder:
 def data_files(inputs: Sequence[Path]) -> list[Path]:
     if paths := [path for given in inputs for path in find_files(given)]:
         return paths
-    raise EdgeOsrError(
-        f"{inputs[0] if inputs else 'inputs'}: the folder is empty of data files. Check the path."
-    )
+    raise EdgeOsrError(f"{inputs[0]}: the folder is empty of data files. Check the path.")
 
 
 def score(
-    detector: Detector,
-    inputs: PathText | Iterable[PathText],
+    bundle: Detector | PathText,
+    inputs: PathText | Sequence[PathText],
     *,
     events: bool = False,
     marked: PathText | None = None,
@@ -63,7 +63,13 @@ def score(
     progress: bool = False,
 ) -> Iterator[Row]:
     """The twin of `edge-osr score --json`, for files and folders. The rows come as the files are read."""
-    paths = data_files([Path(inputs)] if isinstance(inputs, str | os.PathLike) else [*map(Path, inputs)])
+    given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    if not given or not all(isinstance(each, str | os.PathLike) for each in given):
+        raise EdgeOsrError("inputs: give the paths of files or folders. For arrays, use `detector.score`.")
+    detector, paths = (
+        bundle if isinstance(bundle, Detector) else load(bundle),
+        data_files([*map(Path, given)]),
+    )
     marks = MarkedFolder(Path(marked), detector, paths) if marked else None
     rows_of = partial(event_rows if events else frame_rows, detector, rate, marks)
     return _rows_of_each(with_progress(paths, "Scoring files") if progress else paths, len(paths), rows_of)

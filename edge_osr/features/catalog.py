@@ -49,6 +49,7 @@ def whisper_extractor(window: int, weights: Weights | None = None) -> tuple[byte
 
 
 def spectral_extractor(window: int, units: np.ndarray, is_sound: bool = False) -> tuple[bytes, ExtractorSpec]:
+    """The patterns span a few dozen samples, which in sound is too short to tell anything."""
     model, blocks = spectral_graph(window, units, with_patterns=not is_sound)
     return model, ExtractorSpec(SPECTRAL, blocks, batch=max(1, 2**16 // (window * len(units))))
 

@@ -77,7 +77,7 @@ class Network:
 
 
 def mobilenet_graph(weights: Weights) -> bytes:
-    """Gives the middle stages' mean and spread (texture), where in the picture they lie, and the head (content)."""
+    """Gives the middle stages' mean and spread (texture), a coarse map of one (layout), and the head (content)."""
     network = Network(weights)
     graph, op = network.graph, network.graph.op
     _, *middle, last = stages = list(network.stages(graph.imagenet_pixels()))

@@ -56,7 +56,7 @@ class FrameReader(Reader):
     def frame_spec(cls, bundle: Bundle, rules: WatchRules) -> FrameSpec:
         """A region that the owner sets takes the place of the bundle's, and masks add up."""
         spec = bundle.frames
-        masks = tuple(dict.fromkeys((*spec.masks, *rules.masks)))
+        masks = (*spec.masks, *(mask for mask in rules.masks if mask not in spec.masks))
         return replace(spec, roi=rules.roi or spec.roi, masks=masks) if spec.kind == "picture" else spec
 
     def read(self, frames: Sequence[Frame]) -> list[Reading]:

@@ -29,7 +29,7 @@ class SoundWindower:
         frames = []
         sound_format = (decoded.format.name, decoded.layout.name, decoded.sample_rate)
         if sound_format != self._format:
-            frames = self._resample(None)
+            frames = self.flush()
             self._format = sound_format
             # By default each starts idle threads, which last until Python next collects garbage.
             self._resampler = AudioResampler(
@@ -44,8 +44,12 @@ class SoundWindower:
         self._resampler = self._format = None
         self._windower.gap()
 
+    def flush(self) -> list[Frame]:
+        """The whole windows that were still held back."""
+        return self._resample(None)
+
     def finish(self) -> list[Frame]:
-        return self._resample(None) + self._windower.finish()
+        return self.flush() + self._windower.finish()
 
     def _resample(self, decoded: AudioFrame | None) -> list[Frame]:
         frames = []

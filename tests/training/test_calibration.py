@@ -13,6 +13,7 @@ from edge_osr.training.calibration.tail_fit import fit_tail, rate_interval
 from edge_osr.training.fitting import Task
 from edge_osr.training.methods import fit_method
 from edge_osr.training.methods.kernel_ridge import fit_classes
+from edge_osr.training.methods.whitening import fit_whitening
 from tests.synthetic import blobs
 
 
@@ -88,6 +89,32 @@ def test_alpha_nearly_holds_with_five_frames_of_each_class():
     new, _ = blobs(99, (100,) * 12, 12)
     models = [OpenSetClassifier(alpha=0.01).fit(*blobs(seed, (5,) * 12, 12)) for seed in range(8)]
     assert np.mean([model.predict(new) == -1 for model in models]) < 0.02
+
+
+def test_a_class_of_two_groups_does_not_raise_the_false_alarms():
+    def model(seed):
+        vectors, labels = blobs(seed, (600, 600, 60), 40)
+        return OpenSetClassifier(alpha=0.02).fit(vectors, labels, np.arange(1260) // 30)
+
+    new, _ = blobs(99, (1000, 1000, 100), 40)
+    assert np.mean([model(seed).predict(new) == -1 for seed in range(5)]) < 0.024
+
+
+def test_one_very_loud_lesson_leaves_the_other_axes():
+    points, labels = blobs(0, (300, 300), 400)
+    loud = np.vstack([points, 1000 * blobs(1, (3,), 400)[0]])
+    axes = fit_whitening(loud, np.r_[labels, 2, 2, 2], points, labels, False).axes
+    assert axes.shape[1] >= 256
+    assert axes.T @ axes == pytest.approx(np.eye(axes.shape[1]), abs=1e-3)
+
+
+def test_a_lesson_far_beyond_everything_does_not_blunt_the_rest():
+    vectors, labels = blobs(0, (200, 200))
+    samples = Samples(vectors, labels, np.arange(400), np.arange(400), np.full(400, RECORDED))
+    loud = Samples(30_000 * blobs(1, (7,))[0], *np.full((3, 7), 2), np.full(7, LESSON))
+    fitted = fit_method(Task(samples.followed_by(loud), Recipe()))
+    new, _ = blobs(2, (0, 0, 0, 200))
+    assert np.mean(fitted.tail.p_value(fitted.scorer.score(new)[0]) < 0.01) > 0.9
 
 
 def test_alpha_holds_on_new_groups_where_leave_one_out_would_not():

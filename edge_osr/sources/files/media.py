@@ -72,8 +72,12 @@ def read_video(path: Path, spec: FrameSpec, every_s: float) -> Iterator[Frame]:
 def read_sound(path: Path, spec: FrameSpec) -> Iterator[Frame]:
     with _open(path) as container:
         windower = SoundWindower(spec, piece_size=8192)
-        for decoded in _decode(path, container, _file_track(path, container, "audio")):
-            yield from windower.push(decoded)
+        try:
+            for decoded in _decode(path, container, _file_track(path, container, "audio")):
+                yield from windower.push(decoded)
+        except (EdgeOsrError, av.FFmpegError):
+            yield from windower.flush()
+            raise
         yield from windower.finish()
 
 

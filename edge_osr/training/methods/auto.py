@@ -27,6 +27,8 @@ _VALUES_AT_ONCE = 20_000_000
 _VALUES_FOR_A_SCALE, _FEWEST_FOR_A_SCALE = 2_000_000, 400
 _TOO_FAR = 10.0
 """A frame this many times further out than any usual one is not remembered: single precision cannot place it."""
+_TOO_FAR_TAUGHT = 100.0
+"""Further out, a lesson would blunt the kernels. Its cover still makes it known."""
 _GROUPS_FOR_A_TREND = 10
 """With fewer, the next group may differ by more than more data mends."""
 _LARGEST_FALL = np.log(2)
@@ -65,8 +67,8 @@ class _Fitter:
         rows = rows[balanced_subset(samples.labels[rows], most, samples.origins[rows] == LESSON)]
         share = len(rows) / min(len(samples), most)
         points, taught = conditioner(samples.vectors[rows]), samples.origins[rows] == LESSON
-        limit = _TOO_FAR**2 * np.vecdot(usual, usual).max()
-        kept = taught | (np.vecdot(points, points) <= (limit or np.inf))
+        limits = np.where(taught, _TOO_FAR_TAUGHT, _TOO_FAR) ** 2 * (np.vecdot(usual, usual).max() or np.inf)
+        kept = np.vecdot(points, points) <= limits
         if not kept.all():
             points, rows, taught = points[kept], rows[kept], taught[kept]
         labels, index = np.unique(samples.labels[rows], return_inverse=True)
@@ -104,7 +106,8 @@ def _without_two_parts(samples: Samples, splits: list[tuple[np.ndarray, np.ndarr
     if len(splits) < 2 or len(np.unique(samples.groups)) < _GROUPS_FOR_A_TREND:
         return []
     rows = np.intersect1d(splits[0][0], splits[1][0])
-    return [rows] if len(samples) / 2 < len(rows) < len(splits[0][0]) else []
+    is_like_the_others = np.isin(samples.labels, samples.labels[rows]).all() and len(rows) > len(samples) / 2
+    return [rows] if is_like_the_others and len(rows) < len(splits[0][0]) else []
 
 
 def _fall_with_more_data(falls: np.ndarray, fewest: int, fewer: int, count: int) -> float:
@@ -119,8 +122,8 @@ def _fall_with_more_data(falls: np.ndarray, fewest: int, fewer: int, count: int)
 def fit(task: Task) -> Fitted:
     samples = task.samples
     splits, fitter = scale_setting_parts(samples, task.overlap), _Fitter(task)
-    fewest = _without_two_parts(samples, splits)
-    trainings = [np.arange(len(samples)), *(training for training, _ in splits), *fewest]
+    smaller = _without_two_parts(samples, splits)
+    trainings = [np.arange(len(samples)), *(training for training, _ in splits), *smaller]
     at_once = max(1, _VALUES_AT_ONCE // samples.vectors[:_MOST_FITTED].size)
     final, *others = map_on_cores(fitter.fit, trainings, "Calibrating", at_once)
     parts = [(held, *other(samples.vectors[held])) for other, (_, held) in zip(others, splits, strict=False)]
@@ -131,14 +134,14 @@ def fit(task: Task) -> Fitted:
     held_out = HeldOut(rows, folds, total(signs, labels), labels)
     tail, grid = calibrate({fitter.k: held_out}, samples, task.recipe.alpha)
 
-    def refit(rows: np.ndarray) -> NamedClassScorer:
-        done = (fit for fit, own in zip(others, trainings[1:], strict=True) if np.array_equal(own, rows))
-        return NamedClassScorer(next(done, None) or fitter.fit(rows), total)
+    def refit(training: np.ndarray) -> NamedClassScorer:
+        done = (fit for fit, own in zip(others, trainings[1:], strict=True) if np.array_equal(own, training))
+        return NamedClassScorer(next(done, None) or fitter.fit(training), total)
 
     fall = 0.0
-    if fewest:
+    if smaller:
         falls = (others[-1](samples.vectors[rows[folds < 2]])[0] - signs[folds < 2]) @ total.weights
-        fall = _fall_with_more_data(falls, len(fewest[0]), len(splits[0][0]), len(samples))
+        fall = _fall_with_more_data(falls, len(smaller[0]), len(splits[0][0]), len(samples))
     scorer = NamedClassScorer(final, replace(total, offsets=total.offsets - fall))
     details = {"weights": dict(zip(SIGNS, total.weights.tolist(), strict=True))}
     return Fitted(scorer, tail, fitter.k, held_out, grid, samples, details=details, refit=refit)

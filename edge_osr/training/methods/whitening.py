@@ -7,7 +7,9 @@ from edge_osr.model.whitening import Whitening
 _MOST_AXES = 256
 """Half as many catch fewer unknowns, and all of them no more."""
 _ROUNDING = 1e-10
-"""Directions with less than this share of the largest one's squared length are only rounding."""
+"""Directions with less than this share of the largest one's squared length are left out."""
+_LONGEST = 3.0
+"""A point counts as no more than this many times a long one, or one loud lesson would drown the other axes."""
 _LEFT_ALONE = 0.05
 """Variances well under this share of the typical one are not shrunk: they are too small to be measured well."""
 _SOFTENING, _SOFTENING_OF_FREE_LENGTHS = 0.1, 1.5
@@ -18,6 +20,7 @@ _LENGTH_WEIGHT = 0.3
 def _orthonormal(columns: np.ndarray) -> np.ndarray:
     """A basis of their span, from their products with each other. That takes a quarter of the time of QR."""
     doubled = columns.astype(np.float64)
+    doubled /= np.linalg.norm(doubled, axis=0) + 1e-30
     squares, turn = np.linalg.eigh(doubled.T @ doubled)
     spanned = squares > _ROUNDING * squares[-1]
     basis: np.ndarray = doubled @ (turn[:, spanned] / np.sqrt(squares[spanned]))
@@ -31,8 +34,10 @@ def _main_axes(points: np.ndarray, means: np.ndarray) -> np.ndarray:
         return np.eye(size, dtype=np.float32)
     if count <= _MOST_AXES:
         return _orthonormal(points.T)
+    lengths = np.sqrt(np.vecdot(points, points))[:, None] + 1e-30
+    weights = np.minimum(_LONGEST * np.quantile(lengths, 0.9) / lengths, 1, dtype=np.float32)
     some = points[np.arange(_MOST_AXES) * count // _MOST_AXES]
-    axes = points.T @ _orthonormal(points @ some.T)
+    axes = points.T @ (weights * _orthonormal(weights * (points @ some.T)))
     return _orthonormal(np.hstack([axes, means.T]))
 
 
