@@ -15,7 +15,7 @@ def job_sets(data: Path, scratch: Path) -> dict[str, tuple[Path, Path]]:
     return {
         "quiet camera": (data / "road" / "train", data / "road" / "stream.mp4"),
         "busy camera": (data / "walkway" / "a" / "train", data / "walkway" / "a" / "watch" / "02.mp4"),
-        "parts": (parts, files_in(data / "tiles" / "test" / "fray")[0]),
+        "parts": (parts, files_in(data / "tiles" / "test" / "fray")[3]),
         "machine sound": (data / "motors" / "train", files_in(data / "motors" / "test" / "propeller")[0]),
         "slow sensors": (data / "office" / "train", data / "office" / "watch" / "hot.csv"),
         "several classes": (data / "hapt" / "train", data / "hapt" / "stream.csv"),

@@ -149,7 +149,7 @@ def results(args, folder):
         return
     sets = job_sets(args.jobs.resolve(), folder / "sets")
     for name in args.only or (*sets, "USB camera"):
-        (own := folder / name).mkdir()
+        (own := folder / name.replace(" ", "-")).mkdir()  # LD_PRELOAD splits at spaces.
         if name == "USB camera":
             yield name, soak_usb_camera(own, args)
         else:

@@ -15,18 +15,23 @@ _MOST_THREADS = 2
 """Each takes memory, and a Zero 2 W has four cores but room for only two of them."""
 
 
-def rebuild(base_id: str, base_files: Sequence[Path], lessons: Sequence[StoredLesson], output: Path) -> None:
+def _make_way() -> None:
+    """Before the modules that read the number of cores load."""
+    from edge_osr.training import parallel
+
     os.nice(_NICENESS)
+    parallel.CORES = min(parallel.CORES, _MOST_THREADS)
+
+
+def rebuild(base_id: str, base_files: Sequence[Path], lessons: Sequence[StoredLesson], output: Path) -> None:
+    _make_way()
     from edge_osr.teaching.rebuild import rebuild
 
     rebuild(base_id, base_files, lessons, output)
 
 
 def build(data: Path, output: Path, rules: WatchRules, taken_s: float) -> tuple[list[str], float]:
-    os.nice(_NICENESS)
-    from edge_osr.training import parallel
-
-    parallel.CORES = min(parallel.CORES, _MOST_THREADS)  # Before the modules that read it load.
+    _make_way()
     from edge_osr.training.build import build_bundle
 
     try:

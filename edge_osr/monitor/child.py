@@ -36,7 +36,7 @@ class ChildRunner:
 
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """The function and its arguments must pickle, and its result must be JSON."""
-        _give_back_free_memory()
+        give_back_free_memory()
         with self._lock:
             if self._stopped:
                 raise EdgeOsrError("The monitor is stopping.")
@@ -70,7 +70,7 @@ class ChildRunner:
                 self._process.kill()
 
 
-def _give_back_free_memory() -> None:
+def give_back_free_memory() -> None:
     with suppress(AttributeError):  # Only glibc has it.
         ctypes.CDLL(None).malloc_trim(0)
 

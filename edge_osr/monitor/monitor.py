@@ -17,6 +17,7 @@ from edge_osr.errors import EdgeOsrError
 from edge_osr.messages import Bus, Health, SourceReplaced
 from edge_osr.monitor import systemd
 from edge_osr.monitor.bundle_keeper import BundleKeeper
+from edge_osr.monitor.child import give_back_free_memory
 from edge_osr.monitor.learning import Build
 from edge_osr.monitor.patience import HealthPart, Report
 from edge_osr.monitor.reporter import ENDED, STOPPED
@@ -185,7 +186,9 @@ class Monitor:
     def _tick(self) -> None:
         for supervisor in self.supervisors.values():
             supervisor.tick()
-        self.send_health(only_news=time.monotonic() < self._health_due_at)
+        if is_due := time.monotonic() >= self._health_due_at:
+            give_back_free_memory()  # Events leave holes in the heap, of tens of MB in all.
+        self.send_health(only_news=not is_due)
         if not any(supervisor.beyond_repair for supervisor in self.supervisors.values()):
             systemd.notify("WATCHDOG=1")
 
