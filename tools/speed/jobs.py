@@ -16,7 +16,7 @@ print(sum(1 for _ in edge_osr.score(edge_osr.load(sys.argv[1]), sys.argv[2])))
 
 def through_each_interface(data, scratch):
     """The CPU of whole processes, so all three count start-up and reading the files."""
-    yield "**job**", "`run --fast`", "`score`", "Python"
+    yield "**job**", "`run --fast`", "`score`", "`edge_osr.score`"
     for name, (training, recording) in job_sets(data, scratch).items():
         bundle = build(training, scratch / "a.osr")
         for times in (1, TIMES):
