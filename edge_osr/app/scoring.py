@@ -66,10 +66,8 @@ def score(
     given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     if not given or not all(isinstance(each, str | os.PathLike) for each in given):
         raise EdgeOsrError("inputs: give the paths of files or folders. For arrays, use `detector.score`.")
-    detector, paths = (
-        bundle if isinstance(bundle, Detector) else load(bundle),
-        data_files([*map(Path, given)]),
-    )
+    detector = bundle if isinstance(bundle, Detector) else load(bundle)
+    paths = data_files([*map(Path, given)])
     marks = MarkedFolder(Path(marked), detector, paths) if marked else None
     rows_of = partial(event_rows if events else frame_rows, detector, rate, marks)
     return _rows_of_each(with_progress(paths, "Scoring files") if progress else paths, len(paths), rows_of)

@@ -48,9 +48,10 @@ def whisper_extractor(window: int, weights: Weights | None = None) -> tuple[byte
     return model, ExtractorSpec(WHISPER, blocks, shortest=round(whisper.SHORTEST_WINDOW_S * whisper.RATE_HZ))
 
 
-def spectral_extractor(window: int, units: np.ndarray, is_sound: bool = False) -> tuple[bytes, ExtractorSpec]:
-    """The patterns span a few dozen samples, which in sound is too short to tell anything."""
-    model, blocks = spectral_graph(window, units, with_patterns=not is_sound)
+def spectral_extractor(
+    window: int, units: np.ndarray, with_patterns: bool = True
+) -> tuple[bytes, ExtractorSpec]:
+    model, blocks = spectral_graph(window, units, with_patterns)
     return model, ExtractorSpec(SPECTRAL, blocks, batch=max(1, 2**16 // (window * len(units))))
 
 

@@ -9,6 +9,7 @@ _LONGEST_SEGMENT = 1024
 _FILTERS, _TAPS, _DILATIONS = 64, 9, (1, 3, 9)
 """Twice as many filters, or longer ones, catch no more."""
 _LONGEST_FILTERED = 2048
+"""Samples of a window. It bounds the cost of long ones."""
 _WEIGHTS = (1.0, 0.5, 0.5, 1.0, 0.5, 1.0)
 """Of means, excursions, amplitudes, their logarithms, shapes and patterns. Those that a jolt sways count half."""
 
@@ -33,7 +34,7 @@ def _patterns(graph: Graph, standard: str, window: int, channels: int) -> list[s
     start = op("Slice", standard, [0], [_LONGEST_FILTERED], [2])
     answers = []
     for dilation in _DILATIONS:
-        if dilation * (taps - 1) < 0.6 * window:
+        if dilation * (taps - 1) < 0.6 * window:  # A longer one would fit in too few places to average.
             filters = random.standard_normal((_FILTERS, channels, taps))
             filters -= filters.mean(axis=2, keepdims=True)
             filters /= np.linalg.norm(filters, axis=(1, 2), keepdims=True)

@@ -213,7 +213,8 @@ def _plan_spectral(files: Sequence[DataFile], frames: FrameSpec) -> FramePlan:
     units = np.maximum(variation, 1e-3 * size)
     # Rounded to a power of 4, so that a few more files leave the graph, and so the cache, as it was.
     units = 4.0 ** np.round(np.log2(np.where(units > 0, units, 1)) / 2)
-    return FramePlan(frames, *spectral_extractor(frames.window, units, is_sound=not frames.channels))
+    # The patterns are for tables. Of sound they would span only a few milliseconds.
+    return FramePlan(frames, *spectral_extractor(frames.window, units, with_patterns=bool(frames.channels)))
 
 
 def _plan_sound(files: Sequence[DataFile], options: FrameOptions, method: str) -> FramePlan:

@@ -18,7 +18,7 @@ _LENGTH_WEIGHT = 0.3
 
 
 def _orthonormal(columns: np.ndarray) -> np.ndarray:
-    """A basis of their span, from their products with each other. That takes a quarter of the time of QR."""
+    """A basis of their span, from their products with each other. That is faster than QR."""
     doubled = columns.astype(np.float64)
     doubled /= np.linalg.norm(doubled, axis=0) + 1e-30
     squares, turn = np.linalg.eigh(doubled.T @ doubled)
